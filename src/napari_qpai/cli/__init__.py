@@ -1,0 +1,1 @@
+"""The `qpai` command: one short module for each command, imported only when it runs."""

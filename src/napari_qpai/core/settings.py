@@ -1,0 +1,32 @@
+"""The base of all settings, and their TOML form."""
+
+import tomllib
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from napari_qpai.core.errors import QpaiError, describe_invalid
+
+MAX_TOML_BYTES = 16 * 2**20
+
+
+class Settings(BaseModel):
+    """Frozen, finite and free of unknown keys. A field's docstring is its help text."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def from_toml(cls, path: Path) -> Self:
+        try:
+            if path.stat().st_size > MAX_TOML_BYTES:
+                raise QpaiError(f"{path.name} is larger than the limit of {MAX_TOML_BYTES >> 20} MB.")
+            return cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        except OSError as error:
+            raise QpaiError(f"Cannot read {path}: {error.strerror}.") from error
+        except UnicodeDecodeError as error:
+            raise QpaiError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise QpaiError(f"{path.name} is not valid TOML: {error}.") from error
+        except ValidationError as error:
+            raise QpaiError(f"{path.name}: {describe_invalid(error)}.") from error

@@ -1,0 +1,1 @@
+"""Light transport in tissue, and the spectra of its absorbers."""

@@ -1,0 +1,1 @@
+"""From a scan to absorption, oxygenation and their confidence."""

@@ -1,0 +1,1 @@
+"""Random phantoms and the scans that a device would take of them."""

@@ -1,0 +1,1 @@
+"""Vessel networks with a probability on every edge."""

@@ -1,0 +1,1 @@
+"""Whole jobs, which the viewer and the command line both call."""
