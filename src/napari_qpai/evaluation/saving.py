@@ -1,0 +1,27 @@
+"""Figures as files whose text stays editable."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.files import atomic_path
+
+FIGURE_ENDINGS = (".pdf", ".svg", ".png")
+MAX_PIXELS = 200_000_000
+
+
+def plain(text: str) -> str:
+    """A user's words, escaped so that matplotlib draws them as typed and not as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def save_figure(figure: Figure, path: Path, dpi: float = 300) -> None:
+    """Write a PDF, SVG or PNG, whole or not at all, at exactly the figure's size."""
+    if path.suffix.lower() not in FIGURE_ENDINGS:
+        raise QpaiError(f"Cannot save a figure as {path.name}. End its name with {', '.join(FIGURE_ENDINGS)}.")
+    if figure.get_figwidth() * figure.get_figheight() * dpi**2 > MAX_PIXELS:
+        raise QpaiError(f"The figure would exceed {MAX_PIXELS // 10**6} megapixels. Lower its width or resolution.")
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), atomic_path(path) as partial:
+        figure.savefig(partial, dpi=dpi)
