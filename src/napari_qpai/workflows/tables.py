@@ -25,7 +25,7 @@ def table_text(table: pd.DataFrame, separator: str = ",") -> str:
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Write whole or not at all. Excel needs a byte-order mark to read anything but ASCII, so only then is there one."""
+    """Write whole or not at all. Only text beyond ASCII gets a byte-order mark, which Excel needs to read it."""
     text = table_text(table)
     with atomic_path(path) as partial:
         partial.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", errors="replace"))
