@@ -1,0 +1,86 @@
+"""The scan that a device would take of a random phantom."""
+
+import math
+
+import numpy as np
+
+from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.device import Device, Noise
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.truth import LabelledScan, Truth
+from napari_qpai.core.volume import Volume
+from napari_qpai.optics.medium import Medium
+from napari_qpai.optics.monte_carlo import transport
+from napari_qpai.optics.windows import weight_windows
+from napari_qpai.simulation.phantoms import random_phantom
+
+GAIN_IF_UNKNOWN = 1000.0
+VISIBLE_CNR = 2
+MOST_VOXELS = 200**3
+PROBE_BLUR_MM = 1.2
+DIFFUSIVE_ANISOTROPY = 0.7
+WINDOW_POWER = 0.5  # the deepest voxels lie under the noise, and need few photons
+# Photons for each wavelength at quality 1. Without weight windows they are far cheaper.
+PHOTONS_WITH_WINDOWS, PHOTONS_WITHOUT, PHOTONS_A_SLICE = 1_000_000, 6_000_000, 400_000
+
+
+def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progress = silent) -> LabelledScan:
+    """One random scan with its ground truth. `quality` scales the number of photons."""
+    if math.prod(device.grid.shape) > MOST_VOXELS:
+        raise QpaiError(f"grid.shape of device {device.name} is past the limit of {MOST_VOXELS:,} simulated voxels.")
+    rng = np.random.default_rng(seed)
+    phantom = random_phantom(device, rng)
+    count, image = len(phantom.media), phantom.media[0].image
+    fluence = np.stack(
+        [
+            simulate_light(medium, device, int(rng.integers(2**62)), quality, part(progress, n / count, (n + 1) / count))
+            for n, medium in enumerate(phantom.media)
+        ]
+    )
+    absorption = np.stack([medium.absorption_per_cm[image] for medium in phantom.media])
+    gains = [simulated_gain(device, nm) for nm in device.wavelengths_nm or [None]]
+    signal = add_noise(np.float32(gains).reshape(-1, 1, 1, 1) * absorption * fluence, device.noise, rng)
+
+    visible = (signal >= device.noise.mean + VISIBLE_CNR * device.noise.std).all(axis=0)
+    roi = (phantom.vessels | phantom.objects)[image] & visible
+    if not roi.any():
+        roi = phantom.tissue[image] & visible
+    spatial = [axis for axis in range(3) if device.grid.shape[axis] > 1]
+    shape = tuple(device.grid.shape[axis] for axis in spatial)
+    full = (count, *shape) if count > 1 else shape
+    scan = Volume(
+        signal.reshape(full),
+        "w" * (count > 1) + "".join("zyx"[axis] for axis in spatial),
+        tuple(device.grid.spacing_mm[axis] for axis in spatial),
+        device.wavelengths_nm or None,
+    )
+    vessels, tissue, so2 = (array[image].reshape(shape) for array in (phantom.vessels, phantom.tissue, phantom.so2))
+    truth = Truth(
+        absorption.reshape(full), fluence.reshape(full), roi.reshape(shape), vessels, tissue, so2 if count > 1 else None
+    )
+    return LabelledScan(scan, truth)
+
+
+def simulated_gain(device: Device, wavelength_nm: float | None) -> float:
+    return device.gain_at(wavelength_nm) or GAIN_IF_UNKNOWN
+
+
+def simulate_light(medium: Medium, device: Device, seed: int, quality: float, progress: Progress = silent) -> FloatArray:
+    """Monte Carlo fluence, with the two shortcuts that make many scans affordable."""
+    windows = weight_windows(medium, device, WINDOW_POWER)
+    photons, shared = PHOTONS_WITHOUT, 0
+    if windows is not None:
+        photons, medium = PHOTONS_WITH_WINDOWS, medium.with_anisotropy(DIFFUSIVE_ANISOTROPY)
+    if device.swept:
+        shared = int(PROBE_BLUR_MM / medium.spacing_mm[1] + 1e-6)
+        slices = medium.image[1].stop - medium.image[1].start
+        photons = max(photons, slices * PHOTONS_A_SLICE * photons // PHOTONS_WITHOUT)
+    count = math.ceil(photons * quality)
+    return transport(medium, device, count, seed, windows=windows, shared_slices=shared, progress=progress)[0]
+
+
+def add_noise(signal: FloatArray, noise: Noise, rng: np.random.Generator) -> FloatArray:
+    """The noise model of Gröhl et al. 2018, section 2.3."""
+    noisy = signal * rng.normal(1, noise.relative, signal.shape) + rng.normal(noise.mean, noise.std, signal.shape)
+    return (np.maximum(noisy, 0) if noise.clipped else noisy).astype(np.float32)
