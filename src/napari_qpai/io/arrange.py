@@ -1,0 +1,154 @@
+"""From a stored image and the user's corrections to a volume with depth first."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.volume import Placement, Volume
+from napari_qpai.io.lazy import LazyArray
+from napari_qpai.io.options import ReadOptions
+from napari_qpai.io.stored import StoredImage, shape_text
+
+
+def arrange(path: Path, kind: str, image: StoredImage, options: ReadOptions) -> Volume:
+    """The image as a lazy volume. No voxel is read."""
+    letters, guessed = axis_letters(path, image, options)
+    record = None if options.axes else image.record
+    kept = [axis for axis, letter in enumerate(letters) if letter != "-"]
+    spatial = [axis for axis in kept if letters[axis] in "zyx"]
+    order = _spatial_order([letters[axis] for axis in spatial], record.placement.order if record else (), options)
+    stored = [spatial[position] for position in order]
+    leading = "".join(letter for letter in "tw" if letter in letters)
+    upwards = _upwards(image, options)
+    data = LazyArray(
+        path,
+        kind,
+        image,
+        (*map(letters.index, leading), *stored),
+        reversed_axis=len(leading) if upwards else None,
+        colour_axis=letters.index("c") if "c" in letters else None,
+        channel=options.channel or "grey",
+    )
+
+    assumed = {}
+    if guessed:
+        assumed["axes"] = f"The axes of {shape_text(n for n in image.shape if n > 1)} are taken as {guessed}."
+    stated = image.upwards is not None or (record and record.depth_stated) or "z" in (options.axes or "")
+    if not (stated or options.depth_axis):
+        assumed["depth_axis"] = f"Depth is taken to run along the {depth_axis_name(order)}."
+    if "c" in letters and not options.channel:
+        assumed["channel"] = "The colour image is taken as its luminance."
+
+    spacing_mm = _spacing_mm(path, image, spatial, order, options)
+    unitless = tuple(image.unitless_spacing[axis] for axis in stored if axis in image.unitless_spacing)
+    about = image.record or image
+    return Volume(
+        data,
+        leading + ("zyx" if len(stored) == 3 else "zx"),
+        spacing_mm,
+        _wavelengths_nm(path, image, image.shape[letters.index("w")] if "w" in letters else 1, options),
+        name=about.name,
+        unit=about.unit,
+        note=about.note,
+        source=path.absolute(),
+        placement=replace(
+            _world(image, spatial), order=() if order == sorted(order) else tuple(order), upwards=upwards
+        ),
+        assumed=assumed,
+        unitless_spacing=unitless if len(unitless) == len(stored) and not any(spacing_mm) else None,
+    )
+
+
+def depth_axis_name(order: list[int]) -> str:
+    return ("slices (z)", "rows (y)", "columns (x)")[-len(order) :][order[0]]
+
+
+def axis_letters(path: Path, image: StoredImage, options: ReadOptions) -> tuple[str, str]:
+    """A letter for each stored axis, with - for those to drop; and the letters again if any is a guess."""
+    long = [axis for axis, length in enumerate(image.shape) if length > 1]
+    letters = list(image.axes or "?" * len(image.shape))
+    if options.axes:
+        if len(options.axes) != len(long):
+            shape = shape_text(image.shape[axis] for axis in long)
+            raise QpaiError(f"{path.name} holds {shape} voxels, so --axes needs {len(long)} letters.")
+        letters = [options.axes[long.index(axis)] if axis in long else "-" for axis in range(len(letters))]
+
+    unnamed = [axis for axis in long if letters[axis] == "?"]
+    count = len(options.wavelengths_nm or image.wavelengths_nm or ())
+    fitting = [axis for axis in unnamed if image.shape[axis] == count]
+    taken = {letters[axis] for axis in long} | (set(letters) & set("yx"))
+    if len(fitting) == 1 and "w" not in taken and len(long) > 2:
+        letters[fitting[0]] = "w"
+    free = [letter for letter in "xyzwt" if letter not in taken and (letter != "w" or "w" not in letters)]
+    free += ["w"] * ("w" not in free and all(letters[axis] != "w" for axis in long))
+    for axis in reversed([axis for axis in unnamed if letters[axis] == "?"]):
+        if not free:
+            raise QpaiError(f"{path.name}: {image} has more axes than frame, wavelength, z, y and x.")
+        letters[axis] = free.pop(0)
+
+    # Axes of length 1 go, unless the file is one of ours that had them, or fewer than two spatial ones would stay.
+    wanted = image.record.axes if image.record and not options.axes else ""
+    for axis, letter in enumerate(letters):
+        if axis in long:
+            continue
+        needed = letter in "zyx" and (sum(each in "zyx" for each in letters) <= 2 or "y" in wanted)
+        if letters.count(letter) > 1 or not (needed or (letter in "tw" and letter in wanted)):
+            letters[axis] = "-"
+    named = [letter for letter in letters if letter != "-"]
+    if sum(letter in "zyx" for letter in named) < 2 or len(set(named)) < len(named):
+        raise QpaiError(f"{path.name}: {image} is not a 2D or 3D image. If it is, name its axes with --axes.")
+    return "".join(letters), "".join(letters[axis] for axis in long) if unnamed and len(long) > 2 else ""
+
+
+def _spatial_order(letters: list[str], recorded: tuple[int, ...], options: ReadOptions) -> list[int]:
+    """Which stored spatial axis becomes z, (y) and x. A chosen depth axis changes places with z."""
+    order = sorted(range(len(letters)), key=lambda position: "zyx".index(letters[position]))
+    if options.depth_axis:
+        depth = max(0, len(order) - 1 - "xyz".index(options.depth_axis))
+        order[0], order[depth] = order[depth], order[0]
+    elif sorted(recorded) == sorted(order):
+        return list(recorded)
+    return order
+
+
+def _upwards(image: StoredImage, options: ReadOptions) -> bool:
+    if options.depth_direction:
+        return options.depth_direction == "up"
+    return image.record.placement.upwards if image.record else bool(image.upwards)
+
+
+def _spacing_mm(
+    path: Path, image: StoredImage, spatial: list[int], order: list[int], options: ReadOptions
+) -> tuple[float | None, ...]:
+    if given := options.spacing_mm:
+        if len(given) not in (1, len(order)):
+            axes = "Z Y X" if len(order) == 3 else "Z X"
+            raise QpaiError(f"{path.name} is a {len(order)}D scan, so give its voxel size as --spacing-mm {axes}.")
+        return given * (len(order) // len(given))
+    sizes = [image.spacing_mm.get(axis) for axis in spatial]
+    if image.record and len(image.record.spacing_mm) == len(spatial):
+        for position, (axis, exact) in enumerate(zip(spatial, image.record.spacing_mm, strict=True)):
+            rounded = sizes[position] or image.unitless_spacing.get(axis, 0)
+            if exact and math.isclose(exact, rounded, rel_tol=1e-5):  # unless another program has changed it
+                sizes[position] = exact
+    return tuple(sizes[position] for position in order)
+
+
+def _wavelengths_nm(path: Path, image: StoredImage, count: int, options: ReadOptions) -> tuple[float, ...] | None:
+    if given := options.wavelengths_nm:
+        if len(given) != count:
+            raise QpaiError(
+                f"{path.name} has {count} wavelength{'s' * (count > 1)}, but {len(given)} given. "
+                "If another axis holds them, name it w with --axes."
+            )
+        return given
+    stated = image.wavelengths_nm or (image.record.wavelengths_nm if image.record else None)
+    return stated if stated and len(stated) == count and all(0 < nm < math.inf for nm in stated) else None
+
+
+def _world(image: StoredImage, spatial: list[int]) -> Placement:
+    if all(axis in image.directions for axis in spatial):
+        directions = tuple(image.directions[axis] for axis in spatial)
+        return Placement(space=image.space, origin_mm=image.origin_mm, directions=directions)
+    return image.record.placement if image.record else Placement()

@@ -1,0 +1,33 @@
+"""Choosing among the arrays of a file that says nothing about them: MATLAB, NPZ and plain HDF5."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.io.stored import RAW_TIME_SERIES, StoredImage
+
+_SIGNAL = re.compile(r"(?<![a-z])(p0|signal|recon[a-z]*|pressure|scan|image|img|pa|volume|vol)(?![a-z])")
+_OTHER = re.compile(r"(?<![a-z])(mask|labels?|seg[a-z]*|roi|truth|fluence|mua|mus|noise|us|ultrasound)(?![a-z])")
+_RAW = re.compile(r"sinogram|time_?series|(sensor|channel|rf)_?data")
+
+
+def signal_first(path: Path, arrays: list[StoredImage]) -> list[StoredImage]:
+    """Drop numbers, vectors and text. Put a name such as p0 or recon first, and otherwise the largest array."""
+    images = [each for each in arrays if each.dtype.kind in "biufc" and sum(n > 1 for n in each.shape) >= 2]
+    images = [image for image in images if 0 not in image.shape]
+    if images and all(_RAW.search(_words(image)) for image in images):
+        raise QpaiError(f"{path.name} ({images[0].name}) {RAW_TIME_SERIES}.")
+    images = [
+        replace(image, is_signal=bool(_SIGNAL.search(_words(image))) and not _unlikely(image)) for image in images
+    ]
+    return sorted(images, key=lambda image: (not image.is_signal, _unlikely(image), -math.prod(image.shape)))
+
+
+def _words(image: StoredImage) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", image.name).lower()
+
+
+def _unlikely(image: StoredImage) -> bool:
+    return image.dtype.kind in "bc" or any(pattern.search(_words(image)) for pattern in (_OTHER, _RAW))

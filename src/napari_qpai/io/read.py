@@ -1,0 +1,137 @@
+"""Opening a scan: the one path that the viewer, the command line and the library share."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_qpai.core.arrays import Array, BoolArray
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.volume import Volume
+from napari_qpai.io.arrange import arrange
+from napari_qpai.io.folder import is_slice_folder
+from napari_qpai.io.formats import ENDINGS, FOLDER, RAW_ENDING, Format, format_of, stem
+from napari_qpai.io.options import ReadOptions
+from napari_qpai.io.stored import RAW_TIME_SERIES, StoredImage, reading, shape_text
+
+__all__ = ["ReadOptions", "is_readable", "list_images", "orient_like", "read_image", "read_mask", "read_scan"]
+
+MAX_IMAGE_BYTES = 256 * 2**30
+LAZY_BYTES = 256 * 2**20
+"""Larger images are read slice by slice, where the format allows."""
+COMPANION_STEMS = (".truth", ".tissue")
+
+
+def read_scan(path: str | Path, options: ReadOptions | None = None) -> Volume:
+    """Read an image with its spacing and wavelengths, as `[t][w]zyx` or `[t][w]zx`."""
+    path, options = Path(path), options or ReadOptions()
+    images = list_images(path)
+    image = choose_image(path, images, options.dataset)
+    volume = read_image(path, image, options)
+    if len(images) > 1 and not options.dataset and (not image.is_signal or images[1].is_signal):
+        volume.assumed["dataset"] = f"Of the file's {len(images)} images, {image} is taken as the signal."
+    return volume
+
+
+def list_images(path: str | Path) -> list[StoredImage]:
+    """The images in a file, the default first. Each has a `name` and a `shape`, and prints as both."""
+    path = Path(path)
+    found = _format(path)
+    with reading(path, found.kind):
+        images: list[StoredImage] = found.module.images(path)
+    if not images:
+        raise QpaiError(f"{path.name} holds no 2D or 3D array of numbers.")
+    return images
+
+
+def choose_image(path: Path, images: list[StoredImage], name: str | None) -> StoredImage:
+    """By its full name, or by an ending of it that only one image has."""
+    if name is None:
+        return images[0]
+    wanted = name.strip("/")
+    matches = [image for image in images if image.name == wanted]
+    matches = matches or [image for image in images if image.name.endswith((f"/{wanted}", f".{wanted}"))]
+    if len(matches) != 1:
+        offered = ", ".join(map(str, (matches or images)[:12])) + ", …" * (len(matches or images) > 12)
+        raise QpaiError(
+            f"{path.name} has {'several images' if matches else 'no image'} '{name}'. Choose from: {offered}."
+        )
+    return matches[0]
+
+
+def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
+    """Read one of `list_images(path)`."""
+    if image.dtype.kind == "c":
+        raise QpaiError(f"{path.name}: {image} holds complex values. Save their magnitude or their real part.")
+    if image.dtype.kind not in "biuf":
+        raise QpaiError(f"{path.name}: {image} holds {image.dtype}, not plain numbers.")
+    if min(image.shape, default=0) < 1:
+        raise QpaiError(f"{path.name}: {image} is empty.")
+    if image.nbytes > MAX_IMAGE_BYTES:
+        raise QpaiError(f"{path.name}: {image} is larger than the limit of {MAX_IMAGE_BYTES >> 30} GB.")
+    volume = arrange(path.absolute(), _format(path).kind, image, options)
+    if image.sliceable and image.nbytes > LAZY_BYTES:
+        with reading(path, volume.data.kind):  # the last voxel shows at once whether the file is whole
+            image.read(tuple(slice(length - 1, length, 1) for length in image.shape))
+        return volume
+    return replace(volume, data=np.asarray(volume.data))
+
+
+def read_mask(path: str | Path, like: Volume) -> BoolArray:
+    """The non-zero voxels of an image that was drawn on the scan `like`, turned as that scan was."""
+    path = Path(path)
+    images = list_images(path)
+    fitting = [image for image in images if _lengths(image.shape) == _lengths(like.spatial_shape)]
+    masks = [image for image in fitting if any(word in image.name.lower() for word in ("mask", "tissue", "roi"))]
+    candidates = (masks if len(masks) == 1 else fitting) or images[:1]
+    if len(candidates) > 1:
+        raise QpaiError(
+            f"{path.name} holds several possible masks ({', '.join(map(str, candidates))}). Save one alone."
+        )
+    mask = read_image(path, candidates[0], ReadOptions())
+    values = np.asarray(mask.data)
+    if "depth_axis" in mask.assumed and mask.axes == like.spatial_axes:
+        values = orient_like(values, like)
+    if [n for n in values.shape if n > 1] != [n for n in like.spatial_shape if n > 1]:
+        raise QpaiError(
+            f"{path.name} is {shape_text(values.shape)}, but the scan is {shape_text(like.spatial_shape)}. "
+            "A mask needs one value for each of the scan's voxels."
+        )
+    return (np.nan_to_num(values) != 0).reshape(like.spatial_shape)
+
+
+def orient_like(stored: Array, like: Volume) -> Array:
+    """Turn an array whose last axes lie as the scan's file has them, as the scan was turned."""
+    leading = stored.ndim - len(like.spatial_axes)
+    if like.placement.order:
+        stored = stored.transpose(*range(leading), *(leading + axis for axis in like.placement.order))
+    return np.flip(stored, leading) if like.placement.upwards else stored
+
+
+def is_readable(path: str | Path) -> bool:
+    """Whether the name is a scan's: not hidden, nor a scan's `.truth` or `.tissue` companion."""
+    path = Path(path)
+    if path.name.startswith("."):
+        return False
+    if path.is_dir():
+        return is_slice_folder(path)
+    return format_of(path) is not None and not stem(path).lower().endswith(COMPANION_STEMS)
+
+
+def _lengths(shape: tuple[int, ...]) -> list[int]:
+    return sorted(length for length in shape if length > 1)
+
+
+def _format(path: Path) -> Format:
+    if not path.exists():
+        raise QpaiError(f"{path} does not exist.")
+    if path.suffix.lower() == RAW_ENDING or (path.is_dir() and any(path.glob(f"*{RAW_ENDING}"))):
+        raise QpaiError(f"{path.name} {RAW_TIME_SERIES}.")
+    if path.is_dir():
+        return FOLDER
+    found = format_of(path)
+    if found is None:
+        raise QpaiError(f"{path.name} is not in a format that can be read. The endings are: {' '.join(ENDINGS)}.")
+    if not path.stat().st_size:
+        raise QpaiError(f"{path.name} is empty.")
+    return found

@@ -1,0 +1,88 @@
+"""A volume turned back to lie as its source did: what every format's writer receives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_qpai.core.arrays import Array, FloatArray
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.volume import Volume
+from napari_qpai.io.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    data: Array
+    """Frames and wavelengths if any, then (z,) y, x."""
+    record: Record
+    steps: tuple[float, ...]
+    """The voxel size for a header that needs a number on every axis. In mm only if `calibrated`."""
+
+    @property
+    def leading_axes(self) -> str:
+        return self.record.axes[: -len(self.steps)]
+
+    @property
+    def calibrated(self) -> bool:
+        return None not in self.record.spacing_mm
+
+    @property
+    def description(self) -> str:
+        """For people who open the file in another program."""
+        title = self.record.name + (f" in {self.record.unit}" if self.record.unit else "")
+        return f"{title}; {self.record.note}" if self.record.note else title
+
+    def affine(self) -> FloatArray:
+        """From (x, y, z) indices to the world. A 2D image is one slice, a unit thick."""
+        placement, count = self.record.placement, len(self.steps)
+        directions = placement.directions[::-1] if len(placement.directions) == count else np.eye(3)[:count]
+        columns = [np.multiply(direction, step) for direction, step in zip(directions, self.steps[::-1], strict=True)]
+        if count == 2:
+            columns.append(np.cross(*directions))
+        return np.vstack([np.column_stack([*columns, placement.origin_mm]), (0, 0, 0, 1)])
+
+
+def to_stored_order(array: Array, like: Volume) -> Array:
+    """Turn an array on the grid of `like` back to lie as that volume's file has it."""
+    leading = array.ndim - len(like.spatial_axes)
+    upright = np.flip(array, leading) if like.placement.upwards else array
+    return upright.transpose(*range(leading), *(leading + axis for axis in _stored_axes(like)))
+
+
+def _stored_axes(volume: Volume) -> list[int]:
+    order, count = volume.placement.order, len(volume.spatial_axes)
+    return [order.index(axis) if len(order) == count else axis for axis in range(count)]
+
+
+def to_result(volume: Volume) -> Result:
+    data, back = to_stored_order(np.asarray(volume.data), volume), _stored_axes(volume)
+    portable = _portable_dtype(volume.name, data)
+    record = Record.model_validate(
+        {
+            "name": volume.name,
+            "axes": volume.axes,
+            "dtype": None if portable.name == data.dtype.name else data.dtype.name,
+            "unit": volume.unit,
+            "note": volume.note,
+            "wavelengths_nm": volume.wavelengths_nm,
+            "spacing_mm": [volume.spacing_mm[axis] for axis in back],
+            "placement": volume.placement,
+            "depth_stated": "depth_axis" not in volume.assumed,
+        }
+    )
+    unitless = volume.unitless_spacing or (1.0,) * len(back)
+    steps = tuple(float(volume.spacing_mm[axis] or unitless[axis]) for axis in back)
+    return Result(np.ascontiguousarray(data, portable), record, steps)
+
+
+def _portable_dtype(name: str, data: Array) -> np.dtype[Any]:
+    """A type that OME-TIFF, NRRD, NIfTI and their viewers all know, and that loses nothing."""
+    if data.dtype.kind not in "biuf" or data.dtype.itemsize > 8 or not data.size:
+        raise QpaiError(f"{name} cannot be written: it must hold real numbers, and at least one.")
+    if data.dtype.name in ("int64", "uint64"):
+        largest = max(-int(data.min()), int(data.max()))
+        if largest > 2**53:
+            raise QpaiError(f"{name} cannot be written: it holds integers beyond 2^53.")
+        return np.dtype("int32" if largest < 2**31 else "float64")
+    return np.dtype({"bool": "uint8", "float16": "float32"}.get(data.dtype.name, data.dtype.name))

@@ -1,0 +1,89 @@
+"""An image as a file holds it: what every format's module returns."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_qpai.core.arrays import Array
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.volume import Vector
+from napari_qpai.io.record import Record
+
+Block = tuple[slice, ...]
+"""One slice for each axis, with explicit bounds and a positive step."""
+
+RAW_TIME_SERIES = "holds raw time series, not an image. Reconstruct it first, for example with PATATO"
+
+
+@dataclass(frozen=True, eq=False)
+class StoredImage:
+    """A description that costs no pixels to make, and the way to read them."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[Block], Array]
+    sliceable: bool = True
+    """False if reading any block costs as much as reading all."""
+    axes: str = ""
+    """One of t, w, z, y, x, c (colour) or ? (not stated) for each axis. Empty for a bare array."""
+    spacing_mm: dict[int, float | None] = field(default_factory=dict)
+    """By the number of the axis, as are `unitless_spacing` and `directions`."""
+    unitless_spacing: dict[int, float] = field(default_factory=dict)
+    directions: dict[int, Vector] = field(default_factory=dict)
+    origin_mm: Vector = (0, 0, 0)
+    space: str = ""
+    wavelengths_nm: tuple[float, ...] | None = None
+    upwards: bool | None = None
+    """Whether the deepest voxel comes first, if the format says where depth is."""
+    unit: str = ""
+    note: str = ""
+    record: Record | None = None
+    is_signal: bool = False
+    """Whether the format, or the name, marks this image as the photoacoustic signal."""
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        return f"{self.name} ({shape_text(n for n in self.shape if n != 1)})"
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    return " × ".join(map(str, shape))
+
+
+def mapped(path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], offset: int) -> Callable[[Block], Array]:
+    """Read blocks of uncompressed voxels, keeping no file open in between."""
+    needed, size = offset + math.prod(shape) * dtype.itemsize, path.stat().st_size
+
+    def read(block: Block) -> Array:
+        if offset < 0 or size < needed:
+            raise truncated(path)
+        return np.array(np.memmap(path, dtype, "r", offset, shape)[block])
+
+    return read
+
+
+def truncated(path: Path) -> QpaiError:
+    return QpaiError(f"{path.name} is truncated: it holds less data than its header describes. Copy it again.")
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises on a damaged file into one line."""
+    try:
+        yield
+    except (QpaiError, MemoryError):
+        raise
+    except (PermissionError, FileNotFoundError) as error:
+        raise QpaiError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
+        raise QpaiError(f"{path.name} is truncated, damaged or not {kind} ({cause}).") from error

@@ -1,0 +1,149 @@
+"""TIFF: ImageJ, OME, BigTIFF and plain."""
+
+import logging
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from napari_qpai.core.arrays import Array
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.io import ome
+from napari_qpai.io.formats import stem
+from napari_qpai.io.ome import write
+from napari_qpai.io.stored import Block, StoredImage, mapped, truncated
+from napari_qpai.io.units import to_mm, wavelengths_in
+
+__all__ = ["images", "spans_files", "write"]
+
+_LETTERS = {"T": "t", "C": "w", "E": "w", "Z": "z", "Y": "y", "X": "x", "S": "c"}
+
+
+def images(path: Path) -> list[StoredImage]:
+    with _opened(path) as tiff:
+        document = ome.parse(tiff.ome_metadata)
+        if document is not None:
+            ome.check_companions(path, document)
+        found = [_image(path, tiff, number) for number in range(len(tiff.series))]
+        if not found:
+            raise truncated(path)
+        if tiff.series[0].kind == "ome" and document is not None:
+            found = ome.describe(found, document)
+        elif tiff.imagej_metadata:
+            found[0] = _with_imagej_metadata(path, tiff, found[0])
+        elif len(found) > 1 and len({(image.shape, image.dtype) for image in found}) == 1:
+            found = [_stacked(found)] if math.prod(found[0].shape) == tiff.pages.first.size else found
+    if len(found) == 1:
+        return [replace(found[0], name=stem(path))]
+    names = [image.name for image in found]
+    return [
+        image if image.name and names.count(image.name) == 1 else replace(image, name=f"series{number}")
+        for number, image in enumerate(found)
+    ]
+
+
+def spans_files(path: Path) -> bool:
+    """Whether this is one file of a multi-file OME set."""
+    with _opened(path) as tiff:
+        return bool(tiff.series[0].is_multifile)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+    """tifffile only logs that a file is cut short, and carries on with what is left. That must be an error."""
+    errors: list[str] = []
+    thread, logger = threading.get_ident(), logging.getLogger("tifffile")
+
+    def intercept(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            errors.append(record.getMessage())
+        return record.thread != thread
+
+    logger.addFilter(intercept)
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            yield tiff
+    finally:
+        logger.removeFilter(intercept)
+    if any("offset" in error or "corrupted" in error for error in errors):
+        raise truncated(path)
+
+
+def _image(path: Path, tiff: tifffile.TiffFile, number: int) -> StoredImage:
+    series = tiff.series[number]
+    shape, axes = series.get_shape(False), series.get_axes(False)
+    letters = "".join(_LETTERS.get(axis, "?") for axis in axes)
+    if series.keyframe.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR):
+        letters = letters.replace("c", "?")
+    elif series.kind == "shaped" and series.dtype.kind == "f":  # tifffile's guess for any axis of length 3 or 4
+        letters = "?" * len(shape)
+    if series.dataoffset is not None and not series.is_multifile:
+        read = mapped(path, series.dtype.newbyteorder(tiff.byteorder), shape, series.dataoffset)
+    else:
+        if series.kind == "ome" and any(page is None for page in series):
+            raise QpaiError(f"{path.name} lacks some of its planes: it is truncated, or part of a set of files.")
+        read = partial(_read_pages, path, number, shape)
+    return StoredImage(series.name, shape, series.dtype, read, axes=letters)
+
+
+def _read_pages(path: Path, number: int, shape: tuple[int, ...], block: Block) -> Array:
+    with _opened(path) as tiff:
+        series = tiff.series[number]
+        split = next(axis for axis in range(len(shape)) if math.prod(shape[axis:]) == series.keyframe.size)
+        numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[block[:split]]
+        values = np.empty([len(range(part.start, part.stop, part.step)) for part in block], series.dtype)
+        for index, page_number in np.ndenumerate(numbers):
+            page = series[int(page_number)]
+            if page is None:
+                raise truncated(path)
+            values[index] = _read_page(path, page).reshape(shape[split:])[block[split:]]
+        return values
+
+
+def _read_page(path: Path, page: tifffile.TiffPage | tifffile.TiffFrame) -> Array:
+    file = page.parent.filehandle
+    file.open()  # the other files of a set are closed between reads
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
+        raise truncated(path)
+    return page.asarray()
+
+
+def _stacked(planes: list[StoredImage]) -> StoredImage:
+    """A stack that was appended plane by plane, each as a series of its own."""
+
+    def read(block: Block) -> Array:
+        return np.stack([plane.read(block[1:]) for plane in planes[block[0]]])
+
+    return replace(planes[0], shape=(len(planes), *planes[0].shape), axes="?" + planes[0].axes, read=read)
+
+
+def _with_imagej_metadata(path: Path, tiff: tifffile.TiffFile, image: StoredImage) -> StoredImage:
+    metadata = tiff.imagej_metadata or {}
+    if metadata.get("images", 1) * tiff.pages.first.size > math.prod(image.shape) * tiff.pages.first.samplesperpixel:
+        raise truncated(path)
+    sizes = {"z": metadata.get("spacing")}
+    for letter in "yx":
+        pixels, units = tiff.pages.first.tags.valueof(f"{letter.upper()}Resolution", (0, 0))
+        sizes[letter] = units / pixels if pixels else None
+    axes = image.axes if "z" in image.axes or "spacing" not in metadata else image.axes.replace("?", "z", 1)
+    spacing_mm = {
+        axes.index(letter): to_mm(size, str(metadata.get(f"{letter}unit", metadata.get("unit"))))
+        for letter, size in sizes.items()
+        if letter in axes
+    }
+    labels = metadata.get("Labels", [])
+    labels = [labels] if isinstance(labels, str) else labels
+    wavelengths_nm = wavelengths_in(labels[: metadata.get("channels", 1)])
+    if (each := wavelengths_in(labels)) and len(set(each)) == len(each) == max(
+        image.shape[: axes.index("y")], default=1
+    ):
+        # A plain stack whose every slice is labelled with another wavelength.
+        wavelengths_nm = each
+        axes = "".join("?" if letter in "twz" else letter for letter in axes)
+    return replace(image, axes=axes, spacing_mm=spacing_mm, wavelengths_nm=wavelengths_nm)
