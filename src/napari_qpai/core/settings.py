@@ -4,9 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Self
 
+import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from napari_qpai.core.errors import QpaiError, describe_invalid
+from napari_qpai.core.files import atomic_path
 
 MAX_TOML_BYTES = 16 * 2**20
 
@@ -30,3 +32,7 @@ class Settings(BaseModel):
             raise QpaiError(f"{path.name} is not valid TOML: {error}.") from error
         except ValidationError as error:
             raise QpaiError(f"{path.name}: {describe_invalid(error)}.") from error
+
+    def write_toml(self, path: Path) -> None:
+        with atomic_path(path) as partial:
+            partial.write_text(tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)), "utf-8")

@@ -70,7 +70,7 @@ def _on_circle(u: Any) -> tuple[Any, Any]:
 
 
 @inline
-def _draw(lanes: Array, ints: Array) -> None:
+def draw(lanes: Array, ints: Array) -> None:
     """A flight's length, a number for the deflection, and an azimuth from the bits that those two leave over.
 
     Here and below, several short loops beat one long one: the processor can overlap their iterations.
@@ -86,7 +86,7 @@ def _draw(lanes: Array, ints: Array) -> None:
 
 
 @inline
-def _move(lanes: Array, ints: Array, step: Any, box: Any, counts: Any, reach: Any) -> None:
+def move(lanes: Array, ints: Array, step: Any, box: Any, counts: Any, strides: Any, reach: Any) -> None:
     """Fly to the next collision, and find its voxel. Positions are in voxels, and `step` is the mean flight."""
     (z0, y0, x0, z1, y1, x1), (nz, ny, nx) = box, counts
     for i in range(LANES):
@@ -103,11 +103,11 @@ def _move(lanes: Array, ints: Array, step: Any, box: Any, counts: Any, reach: An
         iz = i32(min(max(z, ZERO), nz - HALF))
         iy = i32(min(max(y, ZERO), ny - HALF))
         ix = i32(min(max(x, ZERO), nx - HALF))
-        ints[VOXEL + i] = u32(i32(i32(i32(i32(iz * i32(ny)) + iy) * i32(nx)) + ix))
+        ints[VOXEL + i] = u32(iz * strides[0] + iy * strides[1] + ix * strides[2])
 
 
 @inline
-def _scatter(lanes: Array, g: Any) -> None:
+def scatter(lanes: Array, g: Any) -> None:
     """Absorb, then turn by a Henyey-Greenstein angle unless the collision is a null one."""
     bend, base = HALF * g * (ONE + g * g), HALF * g * (f32(3) - g * g)
     for i in range(LANES):
@@ -147,6 +147,7 @@ def trace(
     ints = np.zeros(VOXEL + LANES, np.uint32)
     ints[:VOXEL] = seeds
     waiting = np.empty((WAITING_ROOM, PHOTON_FIELDS), np.float32)
+    strides = (i32(int(counts[1]) * int(counts[2])), i32(counts[2]), i32(1))
     launched = queued = 0
     alive = True
     while alive:
@@ -177,8 +178,8 @@ def trace(
         for _ in range(STEPS_BETWEEN_REFILLS):
             if len(escaped):
                 lanes[RARITY:FLIGHT] = lanes[WEIGHT:SCORE]  # free until the voxels are read
-            _draw(lanes, ints)
-            _move(lanes, ints, step, box, counts, reach)
+            draw(lanes, ints)
+            move(lanes, ints, step, box, counts, strides, reach)
             if len(escaped):
                 for i in range(LANES):
                     escaped[0] += lanes[RARITY + i] * (lanes[Z + i] < box[0])
@@ -187,5 +188,5 @@ def trace(
                 voxel = ints[VOXEL + i]
                 tally[voxel] += lanes[SCORE + i]
                 lanes[SURVIVAL + i], lanes[RARITY + i] = voxels[voxel, 0], voxels[voxel, 1]
-            _scatter(lanes, g)
+            scatter(lanes, g)
     return tally

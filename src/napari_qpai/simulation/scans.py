@@ -12,17 +12,18 @@ from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.core.volume import Volume
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
+from napari_qpai.optics.shared_paths import paths_can_be_shared, swept_fluence
 from napari_qpai.optics.windows import weight_windows
 from napari_qpai.simulation.phantoms import random_phantom
 
 GAIN_IF_UNKNOWN = 1000.0
 VISIBLE_CNR = 2
 MOST_VOXELS = 200**3
-PROBE_BLUR_MM = 1.2
+PROBE_BLUR_MM = 0.6
 DIFFUSIVE_ANISOTROPY = 0.7
 WINDOW_POWER = 0.5  # the deepest voxels lie under the noise, and need few photons
 # Photons for each wavelength at quality 1. Without weight windows they are far cheaper.
-PHOTONS_WITH_WINDOWS, PHOTONS_WITHOUT, PHOTONS_A_SLICE = 1_000_000, 6_000_000, 400_000
+PHOTONS_WITH_WINDOWS, PHOTONS_WITHOUT_WINDOWS, SHARED_PATHS = 1_200_000, 4_000_000, 1_500_000
 
 
 def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progress = silent) -> LabelledScan:
@@ -67,16 +68,16 @@ def simulated_gain(device: Device, wavelength_nm: float | None) -> float:
 
 
 def simulate_light(medium: Medium, device: Device, seed: int, quality: float, progress: Progress = silent) -> FloatArray:
-    """Monte Carlo fluence, with the two shortcuts that make many scans affordable."""
+    """Monte Carlo fluence, with the shortcuts that make many scans affordable."""
+    shared = int(PROBE_BLUR_MM / medium.spacing_mm[1] + 1e-6) if device.swept and medium.shape[1] > 1 else 0
+    if paths_can_be_shared(medium, device):
+        step_mm = 0.6 * min(medium.spacing_mm)
+        return swept_fluence(medium, device, math.ceil(SHARED_PATHS * quality), seed, step_mm, shared, progress)
     windows = weight_windows(medium, device, WINDOW_POWER)
-    photons, shared = PHOTONS_WITHOUT, 0
+    photons = PHOTONS_WITHOUT_WINDOWS
     if windows is not None:
         photons, medium = PHOTONS_WITH_WINDOWS, medium.with_anisotropy(DIFFUSIVE_ANISOTROPY)
-    if device.swept:
-        shared = int(PROBE_BLUR_MM / medium.spacing_mm[1] + 1e-6)
-        slices = medium.image[1].stop - medium.image[1].start
-        photons = max(photons, slices * PHOTONS_A_SLICE * photons // PHOTONS_WITHOUT)
-    count = math.ceil(photons * quality)
+    count = math.ceil(photons * quality * (medium.shape[1] / (2 * shared + 1) / 3 if shared else 1))
     return transport(medium, device, count, seed, windows=windows, shared_slices=shared, progress=progress)[0]
 
 
