@@ -23,6 +23,10 @@ class Placement:
     directions: tuple[Vector, ...] = ()
     """The unit vector of each of the file's spatial axes. Empty if it gives none."""
 
+    def depth_axis(self, spatial_count: int) -> str:
+        """The file's axis that is depth: z for its slices, y for its rows or x for its columns."""
+        return "zyx"[-spatial_count:][self.order[0] if self.order else 0]
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:

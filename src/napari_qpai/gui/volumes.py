@@ -80,7 +80,7 @@ def volume_from_layer(layer: Any) -> Volume:
     data = layer.data[0] if layer.multiscale else layer.data
     volume: Volume | None = layer.metadata.get(VOLUME_KEY)
     if volume is None or volume.data.ndim != data.ndim:
-        volume = arrange(Path(layer.name), "an image", stored_image(layer), ReadOptions())
+        volume = arrange(Path(layer.name), stored_image(layer), ReadOptions())
         return replace(volume, data=np.asarray(volume.data), source=source_path(layer))
     spacing_mm = _spacing_mm(layer)[-len(volume.spatial_axes) :]
     return replace(volume, data=data, spacing_mm=volume.spacing_mm if None in spacing_mm else spacing_mm)

@@ -10,8 +10,10 @@ from napari_qpai.io.lazy import LazyArray
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.io.stored import StoredImage, shape_text
 
+AXIS_NAMES = {"z": "slices (z)", "y": "rows (y)", "x": "columns (x)"}
 
-def arrange(path: Path, kind: str, image: StoredImage, options: ReadOptions) -> Volume:
+
+def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     """The image as a lazy volume. No voxel is read."""
     letters, guessed = axis_letters(path, image, options)
     record = None if options.axes else image.record
@@ -23,7 +25,6 @@ def arrange(path: Path, kind: str, image: StoredImage, options: ReadOptions) -> 
     upwards = _upwards(image, options)
     data = LazyArray(
         path,
-        kind,
         image,
         (*map(letters.index, leading), *stored),
         reversed_axis=len(leading) if upwards else None,
@@ -31,12 +32,14 @@ def arrange(path: Path, kind: str, image: StoredImage, options: ReadOptions) -> 
         channel=options.channel or "grey",
     )
 
+    turned = () if order == sorted(order) else tuple(order)
+    placement = replace(_world(image, spatial), order=turned, upwards=upwards)
     assumed = {}
     if guessed:
         assumed["axes"] = f"The axes of {shape_text(n for n in image.shape if n > 1)} are taken as {guessed}."
     stated = image.upwards is not None or (record and record.depth_stated) or "z" in (options.axes or "")
     if not (stated or options.depth_axis):
-        assumed["depth_axis"] = f"Depth is taken to run along the {depth_axis_name(order)}."
+        assumed["depth_axis"] = f"Depth is taken to run along the {AXIS_NAMES[placement.depth_axis(len(order))]}."
     if "c" in letters and not options.channel:
         assumed["channel"] = "The colour image is taken as its luminance."
 
@@ -52,16 +55,10 @@ def arrange(path: Path, kind: str, image: StoredImage, options: ReadOptions) -> 
         unit=about.unit,
         note=about.note,
         source=path.absolute(),
-        placement=replace(
-            _world(image, spatial), order=() if order == sorted(order) else tuple(order), upwards=upwards
-        ),
+        placement=placement,
         assumed=assumed,
         unitless_spacing=unitless if len(unitless) == len(stored) and not any(spacing_mm) else None,
     )
-
-
-def depth_axis_name(order: list[int]) -> str:
-    return ("slices (z)", "rows (y)", "columns (x)")[-len(order) :][order[0]]
 
 
 def axis_letters(path: Path, image: StoredImage, options: ReadOptions) -> tuple[str, str]:

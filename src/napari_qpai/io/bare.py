@@ -5,11 +5,15 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.stored import RAW_TIME_SERIES, StoredImage
 
 _SIGNAL = re.compile(r"(?<![a-z])(p0|signal|recon[a-z]*|pressure|scan|image|img|pa|volume|vol)(?![a-z])")
 _OTHER = re.compile(r"(?<![a-z])(mask|labels?|seg[a-z]*|roi|truth|fluence|mua|mus|noise|us|ultrasound)(?![a-z])")
+_WAVELENGTHS = re.compile(r"(^|[./])(wavelengths?|lambdas?)(_nm)?$")
+MAX_WAVELENGTHS = 4096
 _RAW = re.compile(r"sinogram|time_?series|(sensor|channel|rf)_?data")
 
 
@@ -22,7 +26,18 @@ def signal_first(path: Path, arrays: list[StoredImage]) -> list[StoredImage]:
     images = [
         replace(image, is_signal=bool(_SIGNAL.search(_words(image))) and not _unlikely(image)) for image in images
     ]
+    wavelengths_nm = _wavelengths_nm(arrays)
+    images = [replace(image, wavelengths_nm=wavelengths_nm) for image in images]
     return sorted(images, key=lambda image: (not image.is_signal, _unlikely(image), -math.prod(image.shape)))
+
+
+def _wavelengths_nm(arrays: list[StoredImage]) -> tuple[float, ...] | None:
+    """From the file's one list of that name, if its values can only be nanometres."""
+    lists = [each for each in arrays if _WAVELENGTHS.search(_words(each)) and each.dtype.kind in "iuf"]
+    if len(lists) != 1 or not 0 < math.prod(lists[0].shape) <= MAX_WAVELENGTHS:
+        return None
+    values = tuple(map(float, np.ravel(lists[0].read(tuple(slice(0, n, 1) for n in lists[0].shape)))))
+    return values if all(200 <= nm <= 3000 for nm in values) else None
 
 
 def _words(image: StoredImage) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.options import Channel
-from napari_qpai.io.stored import StoredImage, reading, shape_text
+from napari_qpai.io.stored import StoredImage, complex_values, shape_text
 
 MAX_READ_BYTES = 16 * 2**30
 CHUNK_BYTES = 64 * 2**20
@@ -23,7 +23,6 @@ class LazyArray:
     """Integers and slices read that part of the file, and give a NumPy array. `np.asarray` reads all."""
 
     path: Path
-    kind: str
     image: StoredImage
     stored_axes: tuple[int, ...]
     """For each axis, the stored axis that it shows."""
@@ -81,8 +80,9 @@ class LazyArray:
                 f"{self.path.name}: {shape_text(n for n in shape if n > 1)} voxels are more than the limit of "
                 f"{MAX_READ_BYTES >> 30} GB for reading at once."
             )
-        with reading(self.path, self.kind):
-            values = np.asarray(self.image.read(block)).reshape(shape)
+        values = np.asarray(self.image.read(block)).reshape(shape)
+        if values.dtype.kind == "c":  # MATLAB's headers do not tell
+            raise complex_values(f"{self.path.name}: {self.image}")
         if self.colour_axis is not None:
             values = np.expand_dims(self._one_channel(np.moveaxis(values, self.colour_axis, 0)), self.colour_axis)
         values = np.moveaxis(values, self.stored_axes, range(self.ndim))

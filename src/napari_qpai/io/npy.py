@@ -12,7 +12,7 @@ from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.bare import signal_first
 from napari_qpai.io.formats import stem
-from napari_qpai.io.stored import Block, StoredImage, mapped
+from napari_qpai.io.stored import Block, StoredImage, mapped, reversed_axes
 
 
 def images(path: Path) -> list[StoredImage]:
@@ -23,10 +23,9 @@ def images(path: Path) -> list[StoredImage]:
         offset = file.tell()
     if dtype.hasobject:
         raise QpaiError(f"{path.name} holds pickled Python objects, which are never loaded. Save a plain array.")
-    if not fortran:
-        return [StoredImage(stem(path), shape, dtype, mapped(path, dtype, shape, offset))]
-    read = mapped(path, dtype, shape[::-1], offset)
-    return [StoredImage(stem(path), shape, dtype, lambda block: read(block[::-1]).T)]
+    shape = shape[::-1] if fortran else shape
+    image = StoredImage(stem(path), shape, dtype, mapped(path, dtype, shape, offset))
+    return [reversed_axes(image) if fortran else image]
 
 
 def archive_members(path: Path) -> list[StoredImage]:

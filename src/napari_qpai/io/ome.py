@@ -12,7 +12,7 @@ import tifffile
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.record import RECORD_KEY, parse_record
 from napari_qpai.io.result import Result
-from napari_qpai.io.stored import StoredImage
+from napari_qpai.io.stored import StoredImage, missing_companion
 from napari_qpai.io.units import to_mm, wavelengths_in
 
 
@@ -25,7 +25,7 @@ def check_companions(path: Path, document: Element) -> None:
     files = {uuid.get("FileName", ""): uuid.text for uuid in document.iterfind(".//{*}TiffData/{*}UUID")}
     for name, uuid in files.items():
         if len(files) > 1 and uuid != document.get("UUID") and not (path.parent / name).is_file():
-            raise QpaiError(f"{path.name} is one of a set of files, and its companion {name} is missing.")
+            raise missing_companion(path, name)
     if (binary := document.find("{*}BinaryOnly")) is not None:
         name = binary.get("MetadataFile", "")
         advice = "Open that, if it is a TIFF" if (path.parent / name).is_file() else "That file is missing"
@@ -72,7 +72,7 @@ def write(path: Path, result: Result) -> None:
         "axes": result.leading_axes.upper().replace("W", "C") + "ZYX"[-len(result.steps) :],
         "Name": _printable(record.name).replace('"', "'"),
         "Description": _printable(result.description),
-        "MapAnnotation": {RECORD_KEY: record.model_dump_json(ensure_ascii=True).replace("&", "\\u0026")},
+        "MapAnnotation": {RECORD_KEY: record.as_text()},
     }
     for letter, size in zip("XYZ", record.spacing_mm[::-1], strict=False):
         if size is not None:

@@ -11,10 +11,8 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.io.arrange import arrange
 from napari_qpai.io.folder import is_slice_folder
 from napari_qpai.io.formats import ENDINGS, FOLDER, RAW_ENDING, Format, format_of, stem
-from napari_qpai.io.options import ReadOptions
-from napari_qpai.io.stored import RAW_TIME_SERIES, StoredImage, reading, shape_text
-
-__all__ = ["ReadOptions", "is_readable", "list_images", "orient_like", "read_image", "read_mask", "read_scan"]
+from napari_qpai.io.options import ReadOptions as ReadOptions
+from napari_qpai.io.stored import RAW_TIME_SERIES, Block, StoredImage, complex_values, reading, shape_text
 
 MAX_IMAGE_BYTES = 256 * 2**30
 LAZY_BYTES = 256 * 2**20
@@ -24,24 +22,31 @@ COMPANION_STEMS = (".truth", ".tissue")
 
 def read_scan(path: str | Path, options: ReadOptions | None = None) -> Volume:
     """Read an image with its spacing and wavelengths, as `[t][w]zyx` or `[t][w]zx`."""
-    path, options = Path(path), options or ReadOptions()
-    images = list_images(path)
+    return read_chosen(Path(path), list_images(path), options or ReadOptions())
+
+
+def read_chosen(path: Path, images: list[StoredImage], options: ReadOptions) -> Volume:
+    """Read the one of `list_images(path)` that the options name, or else the first."""
     image = choose_image(path, images, options.dataset)
     volume = read_image(path, image, options)
-    if len(images) > 1 and not options.dataset and (not image.is_signal or images[1].is_signal):
+    if not options.dataset and not has_obvious_signal(images):
         volume.assumed["dataset"] = f"Of the file's {len(images)} images, {image} is taken as the signal."
     return volume
 
 
 def list_images(path: str | Path) -> list[StoredImage]:
     """The images in a file, the default first. Each has a `name` and a `shape`, and prints as both."""
-    path = Path(path)
+    path = Path(path).absolute()
     found = _format(path)
     with reading(path, found.kind):
         images: list[StoredImage] = found.module.images(path)
     if not images:
         raise QpaiError(f"{path.name} holds no 2D or 3D array of numbers.")
-    return images
+    return [_guarded(path, found.kind, image) for image in images]
+
+
+def has_obvious_signal(images: list[StoredImage]) -> bool:
+    return len(images) == 1 or (images[0].is_signal and not images[1].is_signal)
 
 
 def choose_image(path: Path, images: list[StoredImage], name: str | None) -> StoredImage:
@@ -62,17 +67,16 @@ def choose_image(path: Path, images: list[StoredImage], name: str | None) -> Sto
 def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     """Read one of `list_images(path)`."""
     if image.dtype.kind == "c":
-        raise QpaiError(f"{path.name}: {image} holds complex values. Save their magnitude or their real part.")
+        raise complex_values(f"{path.name}: {image}")
     if image.dtype.kind not in "biuf":
         raise QpaiError(f"{path.name}: {image} holds {image.dtype}, not plain numbers.")
     if min(image.shape, default=0) < 1:
         raise QpaiError(f"{path.name}: {image} is empty.")
     if image.nbytes > MAX_IMAGE_BYTES:
         raise QpaiError(f"{path.name}: {image} is larger than the limit of {MAX_IMAGE_BYTES >> 30} GB.")
-    volume = arrange(path.absolute(), _format(path).kind, image, options)
+    volume = arrange(path, image, options)
     if image.sliceable and image.nbytes > LAZY_BYTES:
-        with reading(path, volume.data.kind):  # the last voxel shows at once whether the file is whole
-            image.read(tuple(slice(length - 1, length, 1) for length in image.shape))
+        image.read(tuple(slice(length - 1, length, 1) for length in image.shape))  # fails now if the file is cut short
         return volume
     return replace(volume, data=np.asarray(volume.data))
 
@@ -116,6 +120,19 @@ def is_readable(path: str | Path) -> bool:
     if path.is_dir():
         return is_slice_folder(path)
     return format_of(path) is not None and not stem(path).lower().endswith(COMPANION_STEMS)
+
+
+def _guarded(path: Path, kind: str, image: StoredImage) -> StoredImage:
+    """Voxels may be read long after the header. By then the file may have changed, or gone."""
+    listed_at = path.stat().st_mtime_ns
+
+    def read(block: Block) -> Array:
+        with reading(path, kind):
+            if path.stat().st_mtime_ns != listed_at and path.is_file():
+                raise QpaiError(f"{path.name} has changed since it was opened. Open it again.")
+            return image.read(block)
+
+    return replace(image, read=read)
 
 
 def _lengths(shape: tuple[int, ...]) -> list[int]:

@@ -1,5 +1,6 @@
 """What a written file says about itself beyond its format's own fields."""
 
+import json
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
@@ -25,6 +26,10 @@ class Record(BaseModel):
     """In the file's order. A header may round the sizes, or be unable to leave one out."""
     placement: Placement = Placement()
     depth_stated: bool = True
+
+    def as_text(self) -> str:
+        """ASCII on one line, and with no & for XML to escape."""
+        return json.dumps(self.model_dump(mode="json")).replace("&", "\\u0026")
 
 
 def parse_record(text: str | bytes | None) -> Record | None:

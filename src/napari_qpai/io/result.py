@@ -1,5 +1,6 @@
 """A volume turned back to lie as its source did: what every format's writer receives."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,10 @@ class Result:
         """For people who open the file in another program."""
         title = self.record.name + (f" in {self.record.unit}" if self.record.unit else "")
         return f"{title}; {self.record.note}" if self.record.note else title
+
+    @property
+    def ascii_description(self) -> str:
+        return " ".join(unicodedata.normalize("NFKD", self.description).encode("ascii", "ignore").decode().split())
 
     def affine(self) -> FloatArray:
         """From (x, y, z) indices to the world. A 2D image is one slice, a unit thick."""

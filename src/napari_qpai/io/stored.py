@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,30 @@ def mapped(path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], offset: int
         return np.array(np.memmap(path, dtype, "r", offset, shape)[block])
 
     return read
+
+
+def reversed_axes(image: StoredImage) -> StoredImage:
+    """A bare array that was stored with its first axis fastest."""
+    return replace(image, shape=image.shape[::-1], read=lambda block: image.read(block[::-1]).T)
+
+
+def stacked(images: list[StoredImage]) -> StoredImage:
+    """Images of one shape, along a new first axis."""
+    return replace(
+        images[0],
+        shape=(len(images), *images[0].shape),
+        dtype=np.result_type(*{image.dtype for image in images}),
+        axes="?" + images[0].axes,
+        read=lambda block: np.stack([image.read(block[1:]) for image in images[block[0]]]),
+    )
+
+
+def complex_values(name: str) -> QpaiError:
+    return QpaiError(f"{name} holds complex values. Save their magnitude or their real part.")
+
+
+def missing_companion(path: Path, companion: str) -> QpaiError:
+    return QpaiError(f"{path.name} needs its companion file {companion}, which is missing.")
 
 
 def truncated(path: Path) -> QpaiError:

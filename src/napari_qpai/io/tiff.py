@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -17,7 +18,7 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.io import ome
 from napari_qpai.io.formats import stem
 from napari_qpai.io.ome import write
-from napari_qpai.io.stored import Block, StoredImage, mapped, truncated
+from napari_qpai.io.stored import Block, StoredImage, mapped, stacked, truncated
 from napari_qpai.io.units import to_mm, wavelengths_in
 
 __all__ = ["images", "spans_files", "write"]
@@ -38,7 +39,7 @@ def images(path: Path) -> list[StoredImage]:
         elif tiff.imagej_metadata:
             found[0] = _with_imagej_metadata(path, tiff, found[0])
         elif len(found) > 1 and len({(image.shape, image.dtype) for image in found}) == 1:
-            found = [_stacked(found)] if math.prod(found[0].shape) == tiff.pages.first.size else found
+            found = [stacked(found)] if math.prod(found[0].shape) == tiff.pages.first.size else found
     if len(found) == 1:
         return [replace(found[0], name=stem(path))]
     names = [image.name for image in found]
@@ -97,30 +98,34 @@ def _read_pages(path: Path, number: int, shape: tuple[int, ...], block: Block) -
         series = tiff.series[number]
         split = next(axis for axis in range(len(shape)) if math.prod(shape[axis:]) == series.keyframe.size)
         numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[block[:split]]
+        height, row_axis = series.keyframe.imagelength, series.get_axes(False).rfind("Y")
+        rows = block[row_axis] if row_axis >= split and shape[row_axis] == height else slice(0, height)
         values = np.empty([len(range(part.start, part.stop, part.step)) for part in block], series.dtype)
         for index, page_number in np.ndenumerate(numbers):
             page = series[int(page_number)]
             if page is None:
                 raise truncated(path)
-            values[index] = _read_page(path, page).reshape(shape[split:])[block[split:]]
+            values[index] = _read_rows(path, page, rows).reshape(shape[split:])[block[split:]]
         return values
 
 
-def _read_page(path: Path, page: tifffile.TiffPage | tifffile.TiffFrame) -> Array:
-    file = page.parent.filehandle
+def _read_rows(path: Path, page: tifffile.TiffPage | tifffile.TiffFrame, rows: slice) -> Array:
+    """A page with only the strips or tiles that hold `rows` filled: a (z, x) plane needs one row of each page."""
+    key, file = page.keyframe, page.parent.filehandle
     file.open()  # the other files of a set are closed between reads
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
         raise truncated(path)
-    return page.asarray()
-
-
-def _stacked(planes: list[StoredImage]) -> StoredImage:
-    """A stack that was appended plane by plane, each as a series of its own."""
-
-    def read(block: Block) -> Array:
-        return np.stack([plane.read(block[1:]) for plane in planes[block[0]]])
-
-    return replace(planes[0], shape=(len(planes), *planes[0].shape), axes="?" + planes[0].axes, read=read)
+    if rows.stop - rows.start == key.imagelength or key.compression == tifffile.COMPRESSION.JPEG:
+        return page.asarray()
+    values = np.zeros(key.shaped, key.dtype)
+    for number, (offset, count) in enumerate(zip(page.dataoffsets, page.databytecounts, strict=True)):
+        _, (sample, z, y, x, _), (depth, height, width, _) = key.decode(None, number)
+        if count and y < rows.stop and rows.start < y + height:
+            file.seek(offset)
+            segment: Any = key.decode(file.read(count), number)[0]
+            target = values[sample, z : z + depth, y : y + height, x : x + width]
+            target[...] = segment[tuple(map(slice, target.shape))]
+    return values
 
 
 def _with_imagej_metadata(path: Path, tiff: tifffile.TiffFile, image: StoredImage) -> StoredImage:

@@ -1,0 +1,126 @@
+"""NRRD, with its header attached or in an .nhdr. Header lists run from the fastest axis: arrays are the reverse."""
+
+import io
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from napari_qpai.core.arrays import Array
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.io.formats import stem
+from napari_qpai.io.record import RECORD_KEY, parse_record
+from napari_qpai.io.result import Result
+from napari_qpai.io.stored import Block, StoredImage, complex_values, mapped, missing_companion
+from napari_qpai.io.world import with_geometry
+
+_LETTER_OF_KIND = {"time": "t", "rgb-color": "c", "rgba-color": "c", "3-color": "c", "4-color": "c"}
+_SPATIAL_KINDS = ("domain", "space", "???", "none")
+_MAX_LINE_BYTES = 2**24
+_SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
+
+
+def images(path: Path) -> list[StoredImage]:
+    with path.open("rb") as file:
+        lines = list(iter(lambda: file.readline(_MAX_LINE_BYTES).rstrip(), b""))
+        offset = file.tell()
+    # pynrrd drops every byte that is not ASCII, which would turn µm into m.
+    header = nrrd.read_header([re.sub(rb"\xb5|\xce\xbc", b"u", line) for line in lines])
+    if "complex" in header.get("kinds", ()):
+        raise complex_values(path.name)
+    shape = tuple(int(length) for length in header["sizes"][::-1])
+    data_path = _data_path(path, lines)
+    header = {key: value for key, value in header.items() if key not in ("data file", "datafile")}
+    dtype = nrrd.read_data(
+        {**_without_skips(header), "encoding": "raw", "sizes": 0 * header["sizes"]}, io.BytesIO()
+    ).dtype
+    start = offset if data_path == path else 0
+    sliceable = header["encoding"] == "raw" and not any(header.get(skip) for skip in _SKIPS)
+    read = mapped(data_path, dtype, shape, start) if sliceable else _whole(header, data_path, start)
+
+    vectors, units = _vectors_and_units(header)
+    image = StoredImage(
+        stem(path), shape, dtype, read, sliceable, _axes(header), record=parse_record(header.get(RECORD_KEY))
+    )
+    spatial = {axis: (vectors[axis], units[axis]) for axis in vectors if image.axes[axis] in "zyx?"}
+    origin = np.nan_to_num(header.get("space origin", ()))
+    return [with_geometry(replace(image, space=header.get("space", "")), spatial, origin)]
+
+
+def _without_skips(header: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in header.items() if key not in _SKIPS}
+
+
+def _data_path(path: Path, lines: list[bytes]) -> Path:
+    """Taken from the header's own bytes, because pynrrd drops the accents of a name."""
+    names = [
+        line.split(b":", 1)[1].decode().strip() for line in lines if line.startswith((b"data file:", b"datafile:"))
+    ]
+    if not names:
+        return path
+    if names[0].startswith("LIST") or "%" in names[0]:
+        raise QpaiError(f"{path.name} spreads its data over several files. Save it as one .nrrd.")
+    if not (path.parent / names[0]).is_file():
+        raise missing_companion(path, names[0])
+    return path.parent / names[0]
+
+
+def _whole(header: dict[str, Any], path: Path, offset: int) -> Callable[[Block], Array]:
+    def read(block: Block) -> Array:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return nrrd.read_data(header, file, index_order="C")[block]
+
+    return read
+
+
+def _vectors_and_units(header: dict[str, Any]) -> tuple[dict[int, Array], dict[int, str]]:
+    """The step along each array axis that has one, from `space directions` or else `spacings`."""
+    count = header["dimension"]
+    if "space directions" in header:
+        steps = [np.array(np.nan if row is None else row, float) for row in header["space directions"]]
+        world_units = header.get("space units") or [""] * 4
+        units = [world_units[int(np.argmax(abs(np.nan_to_num(step))))] for step in steps]
+    else:
+        steps = [np.array([size]) for size in header.get("spacings", ())]
+        units = [*header.get("units", ()), *[""] * count]
+    known = [axis for axis, step in enumerate(steps) if np.isfinite(step).all() and step.any()]
+    return {count - 1 - axis: steps[axis] for axis in known}, {count - 1 - axis: units[axis] for axis in known}
+
+
+def _axes(header: dict[str, Any]) -> str:
+    """Axes with a direction are x, y and z in turn. One without is the wavelength, unless its kind says otherwise."""
+    count, vectors = header["dimension"], _vectors_and_units(header)[0]
+    kinds = [kind.lower() for kind in header.get("kinds") or ["???"] * count]
+    spatial, letters = iter("xyz"), ""
+    for axis, kind in enumerate(kinds):
+        directed = count - 1 - axis in vectors or "space directions" not in header
+        if kind in _SPATIAL_KINDS and directed:
+            letters += next(spatial, "?")
+        else:
+            letters += _LETTER_OF_KIND.get(kind, "?" if "w" in letters else "w")
+    return letters[::-1]
+
+
+def write(path: Path, result: Result) -> None:
+    affine, space, data = result.affine(), result.record.placement.space, result.data
+    count = len(result.steps)
+    if count == 2 and (space or affine[2, [0, 1, 3]].any()):  # a plane in a 3D world is a volume of one slice
+        count, data = 3, data[..., np.newaxis, :, :]
+    leading = result.leading_axes[::-1]
+    header = {
+        **({"space": space} if space else {"space dimension": count}),
+        "space directions": np.vstack([affine[:count, :count].T, np.full((len(leading), count), np.nan)]),
+        "space origin": affine[:count, 3],
+        **({"space units": ["mm"] * count} if result.calibrated else {}),
+        "kinds": ["domain"] * count + ["time" if axis == "t" else "list" for axis in leading],
+        "encoding": "raw",
+        "content": result.ascii_description,
+        RECORD_KEY: result.record.as_text(),
+    }
+    with path.open("wb") as file:
+        nrrd.write(file, data, header, index_order="C")
