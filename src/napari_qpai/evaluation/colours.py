@@ -1,7 +1,12 @@
 """The colours of each quantity, shared by the viewer and the figures."""
 
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Colormap, LinearSegmentedColormap
+
+from napari_qpai.core.arrays import BoolArray, FloatArray
+
+MOST_SAMPLES = 200_000
 
 CONFIDENCE = LinearSegmentedColormap.from_list("confidence", ["#0a0a50", "#6a1474", "#d62828", "#f98e1b", "#fff04d"])
 """Dark blue is low, red middling and yellow high, as in Gröhl et al. 2018. Lightness rises throughout."""
@@ -20,3 +25,30 @@ def colour_map(quantity: str) -> Colormap:
         return OXYGENATION
     names = {"signal": "gray", "cnr": "gray", "fluence": "cividis"}
     return colormaps["inferno" if quantity.endswith("haemoglobin") else names.get(quantity, "viridis")]
+
+
+def colour_limits(quantity: str, image: FloatArray, region: BoolArray) -> tuple[float, float]:
+    """Finite limits that suit the voxels of the region, whatever outliers the image holds."""
+    if quantity.startswith("so2") and not quantity.endswith("error"):
+        return 0, 1
+    everywhere = _sample(image)
+    inside = _sample(image[..., region])
+    if not everywhere.size:
+        return 0, 1
+    # Where little light arrives, estimates can be wild, so the region alone sets the top of their scale.
+    estimated = quantity.startswith("absorption") or quantity.endswith(("haemoglobin", "error"))
+    tops = [np.quantile(inside, 0.99)] if inside.size else []
+    if not (estimated and tops):
+        tops.append(np.quantile(everywhere, 0.999))
+    signed = quantity.startswith("confidence") or quantity in ("signal", "cnr")
+    low, high = float(np.quantile(everywhere, 0.01)) if signed else 0.0, float(max(tops))
+    if high <= low:
+        high = float(everywhere.max())
+    return low, high if high > low else low + max(abs(low), 1)
+
+
+def _sample(image: FloatArray) -> FloatArray:
+    values = image.ravel()
+    if values.size > MOST_SAMPLES:
+        values = values[np.random.default_rng(0).integers(values.size, size=MOST_SAMPLES)]
+    return np.clip(values[np.isfinite(values)].astype(float), -1e37, 1e37)

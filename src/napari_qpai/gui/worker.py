@@ -57,8 +57,10 @@ class JobBar(QWidget):
 
     running_changed = Signal(bool)
 
-    def __init__(self, parent: QWidget | None = None) -> None:
+    def __init__(self, parent: QWidget | None = None, *, quiet: bool = False) -> None:
+        """A `quiet` bar shows errors only. It is for jobs that start by themselves and mostly end at once."""
         super().__init__(parent)
+        self._quiet = quiet
         self.bar = QProgressBar(maximum=1000, textVisible=False, toolTip="How much of the job is done.")
         self.cancel_button = QPushButton("Cancel", toolTip="Stop the job. Earlier results stay.")
         self.message = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
@@ -80,7 +82,7 @@ class JobBar(QWidget):
 
         self.destroyed.connect(stop_thread)
         QCoreApplication.instance().aboutToQuit.connect(stop_thread)
-        self._timer = QTimer(self, interval=40)
+        self._timer = QTimer(self, interval=25)
         self._timer.timeout.connect(self._poll)
         self.cancel_button.clicked.connect(self.cancel)
         self._end()
@@ -95,8 +97,8 @@ class JobBar(QWidget):
         self._on_done = on_done
         self._runs.append(_Run(job))
         self.bar.setValue(0)
-        self.bar.show()
-        self.cancel_button.show()
+        self.bar.setVisible(not self._quiet)
+        self.cancel_button.setVisible(not self._quiet)
         self.say("Starting")
         self._timer.start()
         self.running_changed.emit(True)
@@ -110,7 +112,7 @@ class JobBar(QWidget):
 
     def say(self, text: str, *, error: bool = False) -> None:
         self.message.setText(text)
-        self.message.setVisible(bool(text))
+        self.message.setVisible(bool(text) and (error or not self._quiet))
         style = "color: #e0564c" if error else ""
         if style != self.message.styleSheet():
             self.message.setStyleSheet(style)

@@ -1,0 +1,168 @@
+"""Plots of one region that follow the slider. The dock shows them live, and figures print them.
+
+Each function draws what is fixed and returns a `Move`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+from napari_qpai.core.arrays import Array, FloatArray
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.evaluation.journal_settings import PlotName
+from napari_qpai.evaluation.saving import plain
+from napari_qpai.optics.spectra import BLOOD_G_PER_L, haemoglobin_per_cm
+from napari_qpai.quantification.ranked_region import RankedImage, RankedRegion
+
+Move = Callable[[float], list[Artist]]
+"""Takes the slider's percentage, and returns the artists that it changed."""
+
+KEPT, REJECTED, MARK = "#2f8fdd", "#8c8c8c", "#f07f13"
+CURVE_PERCENTS = np.concatenate([[0.1], np.arange(0.5, 10, 0.5), np.arange(10, 20), np.arange(20, 101, 2)])
+LARGEST_ERROR_SHOWN = 50
+
+
+def curve(axes: Axes, region: RankedRegion) -> Move:
+    def quartiles(count: int) -> tuple[float, ...]:
+        kept = region.ranking.first(count)
+        return kept.lower_quartile, kept.median, kept.upper_quartile
+
+    return _against_slider(axes, region, quartiles, region.image.label)
+
+
+def error(axes: Axes, region: RankedRegion) -> Move:
+    move = _against_slider(axes, region, region.error_quartiles, f"true error ({region.image.error_unit})")
+    axes.set_ylim(bottom=0)
+    return move
+
+
+def histogram(axes: Axes, region: RankedRegion) -> Move:
+    return _kept_and_rejected(axes, region, region.histogram, region.bin_edges, region.image.label)
+
+
+def depth(axes: Axes, region: RankedRegion) -> Move:
+    steps = region.depth_counts(0).size
+    starts = np.arange(0, steps, -(-steps // 40))
+    edges = (np.append(starts, steps) - 0.5) * region.image.depth.step
+    label = f"depth ({region.image.depth.unit})"
+    return _kept_and_rejected(axes, region, lambda n: np.add.reduceat(region.depth_counts(n), starts), edges, label)
+
+
+def spectrum(axes: Axes, region: RankedRegion) -> Move:
+    """The kept voxels' mean absorption with its fit, and their raw signal scaled to the same mean with its own."""
+    from napari_qpai.quantification.oxygenation import unmix
+
+    assert region.image.spectra is not None
+    wavelengths_nm = region.image.spectra.wavelengths_nm
+    fine_nm = np.linspace(min(wavelengths_nm), max(wavelengths_nm), 80)
+    blood = haemoglobin_per_cm(fine_nm.tolist()) / BLOOD_G_PER_L
+    spreads = LineCollection([], color=KEPT, linewidth=0.8)
+    axes.add_collection(spreads, autolim=False)
+    series = [
+        (
+            name,
+            axes.plot([], [], marker, color=colour, markersize=3.5)[0],
+            axes.plot([], [], line, color=colour, linewidth=1)[0],
+            axes.text(0.03, top, "", color=colour, transform=axes.transAxes, va="top"),
+        )
+        for name, colour, marker, line, top in (
+            ("absorption", KEPT, "o", "-", 0.98),
+            ("signal, scaled", MARK, "x", "--", 0.87),
+        )
+    ]
+    reach = [np.add(*region.spectrum(region.count(percent))[:2]) for percent in (1, 10, 50, 100)]
+    margin_nm = 0.05 * np.ptp(fine_nm)
+    axes.set_xlim(fine_nm[0] - margin_nm, fine_nm[-1] + margin_nm)
+    axes.set_ylim(0, 1.35 * float(np.nan_to_num(reach).max()) or 1)
+    axes.set(xlabel="wavelength (nm)", ylabel="mean absorption (1/cm)")
+
+    def move(percent: float) -> list[Artist]:
+        mean, spread, signal = region.spectrum(region.count(percent))
+        spreads.set_segments(
+            [[(nm, m - s), (nm, m + s)] for nm, m, s in zip(wavelengths_nm, mean, spread, strict=True)]
+        )
+        with np.errstate(all="ignore"):
+            means = np.stack([mean, signal * mean.sum() / signal.sum()], axis=1)
+            forms = np.array(unmix(np.nan_to_num(means), wavelengths_nm))
+            for (name, points, fit, words), measured, form in zip(series, means.T, forms.T, strict=True):
+                points.set_data(wavelengths_nm, measured)
+                fit.set_data(fine_nm, blood @ form)
+                words.set_text(f"{name}: sO2 {form[0] / form.sum():.2f}" if form.sum() > 0 else "")
+        return [spreads, *(artist for _, *artists in series for artist in artists)]
+
+    return move
+
+
+PLOTS: dict[PlotName, Callable[[Axes, RankedRegion], Move]] = {
+    "curve": curve,
+    "error": error,
+    "histogram": histogram,
+    "depth": depth,
+    "spectrum": spectrum,
+}
+
+
+def possible_plots(image: RankedImage) -> list[PlotName]:
+    lacking = {"error": image.truth is None, "spectrum": image.spectra is None}
+    return [name for name in PLOTS if not lacking.get(name)]
+
+
+def draw_plot(name: PlotName, axes: Axes, region: RankedRegion) -> Move:
+    if name not in possible_plots(region.image):
+        needs = "ground truth" if name == "error" else "a scan that gave sO2"
+        raise QpaiError(f"The {name} plot needs {needs}.")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return PLOTS[name](axes, region)
+
+
+def style_axes(axes: Axes, font_pt: float, colour: str = "black") -> None:
+    """Set the lettering on the axes themselves, as matplotlib's defaults are shared between threads."""
+    axes.tick_params(labelsize=font_pt, colors=colour, length=2, width=0.5, pad=1.5)
+    axes.spines[:].set(color=colour, linewidth=0.5)
+    for text in axes.findobj(Text):
+        text.set_fontsize(font_pt)
+        if text not in axes.texts:
+            text.set_color(colour)
+
+
+def _against_slider(
+    axes: Axes, region: RankedRegion, quartiles: Callable[[int], tuple[float, ...]], label: str
+) -> Move:
+    by_error = region.image.by_error
+    percents = CURVE_PERCENTS[CURVE_PERCENTS <= (LARGEST_ERROR_SHOWN if by_error else 100)]  # noqa: SIM300
+    lower, median, upper = np.clip([quartiles(region.count(percent)) for percent in percents], -1e300, 1e300).T
+    axes.fill_between(percents, lower, upper, color=KEPT, alpha=0.3, linewidth=0)
+    axes.plot(percents, median, color=KEPT, linewidth=1.2)
+    across = f"expected error under ({region.image.error_unit})" if by_error else "voxels kept (%)"
+    axes.set(xlim=(0, percents[-1]), xlabel=across, ylabel=plain(label))
+    cursor = axes.axvline(0, color=MARK, linewidth=1)
+
+    def move(percent: float) -> list[Artist]:
+        cursor.set_xdata([percent, percent])
+        return [cursor]
+
+    return move
+
+
+def _kept_and_rejected(
+    axes: Axes, region: RankedRegion, counts: Callable[[int], Array], edges: FloatArray, label: str
+) -> Move:
+    whole = counts(region.size)
+    rejected = axes.stairs(whole, edges, fill=True, color=REJECTED, alpha=0.6, linewidth=0, label="rejected")
+    kept = axes.stairs(whole, edges, fill=True, color=KEPT, linewidth=0, label="kept")
+    axes.set(xlabel=plain(label), ylabel="voxels", ylim=(0, 1.25 * max(whole.max(), 1)))
+    axes.legend(handles=[kept, rejected], ncols=2, loc="upper right", frameon=False, fontsize=7, borderaxespad=0)
+
+    def move(percent: float) -> list[Artist]:
+        """The kept voxels cover the region's, so what shows above them is the rejected."""
+        kept.set_data(counts(region.count(percent)))
+        return [kept]
+
+    return move

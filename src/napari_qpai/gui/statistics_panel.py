@@ -1,0 +1,151 @@
+"""The Statistics tab: one region's kept voxels beside all of it, a plot, and the estimate's notes."""
+
+import math
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+
+from napari_qpai.evaluation.selection_plots import possible_plots
+from napari_qpai.gui.controls import Choice, column, form, row, scrolling, text_label
+from napari_qpai.gui.live_plot import LivePlot
+from napari_qpai.gui.result_layers import user_images
+from napari_qpai.gui.sample import TRUTH_KEY
+from napari_qpai.gui.watch import Watcher
+from napari_qpai.quantification.ranked_region import RankedRegion
+from napari_qpai.workflows.selecting import RankedRegions
+
+ROWS = {
+    "count": "The number of voxels.",
+    "mean": "The mean of the values.",
+    "SD": "Their standard deviation.",
+    "median": "Their median.",
+    "quartiles": "Their 25th and 75th percentiles.",
+    "depth": "The median depth. Confident voxels tend to be shallow ones.",
+    "true error": "The median error against the ground truth.",
+}
+
+
+def number(value: float) -> str:
+    if not math.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
+
+
+class StatisticsPanel(QWidget):
+    def __init__(self, watcher: Watcher) -> None:
+        super().__init__()
+        self._viewer = watcher.viewer
+        self._ranked: RankedRegions | None = None
+        self._percent = 0.0
+        self._plotted = False
+        self._truths: dict[object, Any] = {}
+        self._values: object = None
+        self.region = Choice("The region that these statistics and the plots are of. The Regions tab adds others.")
+        self.truth = Choice("A layer with the true values, to measure the error against.")
+        self.plot_kind = Choice(
+            "The values or their error against the slider; kept against rejected voxels by value or by depth;"
+            " or the kept voxels' mean spectrum with its fit."
+        )
+        self.notes = text_label()
+        self.plot = LivePlot()
+        table = QWidget()
+        grid = QGridLayout(table)
+        grid.setVerticalSpacing(0)
+        grid.setContentsMargins(0, 0, 0, 0)
+        self.cells = {
+            name: (QLabel(name, toolTip=tip), text_label(False), text_label(False)) for name, tip in ROWS.items()
+        }
+        self._heading = text_label(False)
+        for line, labels in enumerate(
+            [(self._heading, QLabel("<b>kept</b>"), QLabel("<b>region</b>")), *self.cells.values()]
+        ):
+            for place, label in enumerate(labels):
+                grid.addWidget(label, line, place)
+                grid.setColumnStretch(place, 4 if place else 3)
+                if place:
+                    label.setAlignment(Qt.AlignmentFlag.AlignRight)
+        content = QWidget()
+        choices = form(("Region", self.region), ("Plot", row(self.plot_kind, QLabel("Truth"), self.truth)))
+        column(content, self.notes, table, choices, self.plot, stretch=self.plot)
+        column(self, scrolling(content))
+
+        self.region.changed.connect(self._show_region)
+        self.plot_kind.changed.connect(self._replot)
+        self.truth.changed.connect(self._truth_chosen)
+        self.truth.changed.connect(watcher.poke)
+        self.show_ranked(None, 0)
+
+    @property
+    def shown_region(self) -> RankedRegion | None:
+        regions = self._ranked.regions if self._ranked else []
+        return next((region for region in regions if region.name == self.region.value), None)
+
+    def refresh(self, values: Any, shape: tuple[int, ...] | None) -> None:
+        """Each choice of values has a ground truth of its own. Layers that declare themselves to be one are chosen."""
+        values = "so2" if values == "so2_linear" else values
+        images = user_images(self._viewer)
+        declared = (layer for layer in images if layer.metadata.get(TRUTH_KEY) == values and layer.data.shape == shape)
+        truth = self._truths.get(values, next(declared, None) if isinstance(values, str) else None)
+        self._values = None
+        self.truth.set_options([("none", None), *((layer.name, layer) for layer in images)])
+        self.truth.choose(truth if truth in images else None)
+        self._truths = {key: layer for key, layer in self._truths.items() if isinstance(key, str) or key in images}
+        self._values = values
+
+    def show_notes(self, notes: list[str]) -> None:
+        self.notes.setText("\n".join(f"• {note}" for note in notes))
+        self.notes.setVisible(bool(notes))
+
+    def show_ranked(self, ranked: RankedRegions | None, percent: float) -> None:
+        self._ranked, self._percent = ranked, percent
+        if ranked is not None:
+            self.region.set_options((region.name, region.name) for region in ranked.regions)
+            self.plot_kind.set_options((name, name) for name in possible_plots(ranked.image))
+        self._heading.setText(ranked.analysis.quantity(ranked.quantity).unit if ranked else "")
+        for label in self.cells["true error"]:
+            label.setVisible(ranked is not None and ranked.image.truth is not None)
+        self._show_region()
+
+    def follow(self, percent: float) -> None:
+        self._percent = percent
+        region = self.shown_region
+        self._fill(1, region, region.count(percent) if region else 0)
+        if self.isVisible():
+            self.plot.follow(percent)
+        else:
+            self._plotted = False
+
+    def showEvent(self, event: Any) -> None:
+        if not self._plotted:
+            self._replot()
+
+    def _show_region(self) -> None:
+        region = self.shown_region
+        self._fill(1, region, region.count(self._percent) if region else 0)
+        self._fill(2, region, region.size if region else 0)
+        self._replot()
+
+    def _replot(self) -> None:
+        self._plotted = self.isVisible()
+        region = self.shown_region if self._plotted else None
+        kind = self.plot_kind.value if region and self.plot_kind.value in possible_plots(region.image) else "curve"
+        self.plot.plot(kind, region, self._percent, self._viewer.theme)
+
+    def _fill(self, place: int, region: RankedRegion | None, count: int) -> None:
+        texts = dict.fromkeys(ROWS, "–")
+        if region is not None:
+            found, image = region.ranking.first(count), region.image
+            texts["count"] = f"{count:,}"
+            if count:
+                texts["mean"], texts["SD"], texts["median"] = map(number, (found.mean, found.std, found.median))
+                texts["quartiles"] = f"{number(found.lower_quartile)} – {number(found.upper_quartile)}"
+                texts["depth"] = f"{number(region.median_depth(count))} {image.depth.unit}"
+            if count and image.truth is not None:
+                texts["true error"] = f"{number(region.error_quartiles(count)[1])} {image.error_unit}"
+        for name, text in texts.items():
+            self.cells[name][place].setText(text)
+
+    def _truth_chosen(self) -> None:
+        if self._values is not None:
+            self._truths[self._values] = self.truth.value

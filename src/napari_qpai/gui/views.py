@@ -1,0 +1,112 @@
+"""The three arrangements of the layers, and the slice on show."""
+
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from napari_qpai.gui.grid import Grid
+from napari_qpai.gui.result_layers import CONFIDENCES, result_layers
+from napari_qpai.workflows.choices import Layout
+
+OVERLAY_OPACITY = 0.7
+BESIDE_SO2 = ("so2", "so2_linear", "total_haemoglobin", "confidence_so2")
+
+
+class Views:
+    def __init__(self, viewer: Any) -> None:
+        self._viewer = viewer
+        self._hidden: WeakSet[Any] = WeakSet()
+        self._faded: WeakSet[Any] = WeakSet()
+
+    @property
+    def layout(self) -> Layout:
+        if self._viewer.dims.ndisplay == 3:
+            return "3D"
+        return "side by side" if self._viewer.canvas.grid.enabled else "overlay"
+
+    def arrange(self, layout: Layout, quantity: str, signal: Any, values: Any, kept: Any) -> Iterator[None]:
+        """Pauses between steps, as napari redraws much for each. Any of the layers may be None."""
+        viewer, grid, results = self._viewer, self._viewer.canvas.grid, result_layers(self._viewer)
+        before, apart = self.layout, layout == "side by side"
+        shown = [signal, kept] if layout == "3D" else [signal, values, kept]
+        if apart and signal is not values:
+            shown += [results.get(name) for name in (BESIDE_SO2 if quantity.startswith("so2") else CONFIDENCES)]
+        shown = [layer for layer in shown if layer is not None]
+        if not apart or before != layout:
+            grid.enabled = False
+        for layer in list(viewer.layers):
+            visible = layer.visible
+            if layer in shown or layer in results.values():
+                visible = layer in shown
+            elif layout != "overlay" and layer.visible:  # it would take a panel, or hide the vessels
+                self._hidden.add(layer)
+                visible = False
+            elif layout == "overlay" and layer in self._hidden:
+                self._hidden.discard(layer)
+                visible = True
+            if visible != layer.visible:
+                layer.visible = visible
+                yield
+        self._fade({"overlay": values if values is not signal else None, "3D": signal}.get(layout), layout)
+        viewer.dims.ndisplay = 3 if layout == "3D" else 2
+        yield
+        for layer in {*shown, *results.values()}:
+            labelled = layer in shown and (apart or layer is kept)
+            if (layer.colorbar.visible, layer.name_overlay.visible) != (labelled, labelled):
+                layer.colorbar.size, layer.colorbar.position = (12, 90), "bottom_left"
+                layer.colorbar.visible = layer.name_overlay.visible = labelled
+                yield
+        if apart:
+            grid.stride, grid.shape, grid.spacing, grid.enabled = 1, (-1, -1), 6, True
+        if layout != before:
+            viewer.reset_view()
+            if layout == "3D":
+                viewer.scene.camera.set_view_direction((-0.8, 0.35, 0.5), up_direction=(0, -1, 0))
+                viewer.fit_to_view()
+
+    def _fade(self, layer: Any, layout: Layout) -> None:
+        """One layer lets another show through."""
+        for faded in set(self._faded) - {layer}:
+            faded.opacity = 1
+        self._faded.clear()
+        if layer is not None:
+            layer.opacity = OVERLAY_OPACITY if layout == "overlay" else 0.35
+            self._faded.add(layer)
+
+
+def face_plane(viewer: Any, grid: Grid, across: str = "y") -> None:
+    """Show the plane across an axis with depth downwards, and a scale bar."""
+    ndim = viewer.dims.ndim
+    spatial = list(range(ndim - grid.ndim, ndim))
+    if grid.ndim == 3:
+        spatial.insert(0, spatial.pop("zyx".index(across)))
+    order = (*range(ndim - grid.ndim), *spatial)
+    if order != viewer.dims.order:
+        viewer.dims.order = order
+        viewer.reset_view()
+    viewer.canvas.overlays.scale_bar.visible = True
+
+
+def shown_slice(viewer: Any, grid: Grid) -> dict[str, Any]:
+    """The `across` and `slice` of a view."""
+    if grid.ndim == 2 or viewer.dims.ndim < 3:
+        return {}
+    axis = viewer.dims.order[-3] - (viewer.dims.ndim - 3)
+    axis = axis if axis >= 0 else 1
+    position = round(grid.voxels(np.array(viewer.dims.point))[axis])
+    return {"across": "zyx"[axis], "slice": int(np.clip(position, 0, grid.scan.spatial_shape[axis] - 1))}
+
+
+def go_to_slice(viewer: Any, grid: Grid, index: tuple[int | slice, ...]) -> None:
+    for axis, position in enumerate(index):
+        if isinstance(position, int):
+            world = grid.world(np.eye(grid.ndim)[axis] * position)
+            viewer.dims.set_point(viewer.dims.ndim - grid.ndim + axis, world[axis])
+
+
+def go_to_leading(viewer: Any, layer: Any, axis: int, index: int) -> None:
+    """Show a frame or a wavelength, by the layer's own axis."""
+    world = layer.data_to_world(np.eye(layer.ndim)[axis] * min(index, layer.data.shape[axis] - 1))
+    viewer.dims.set_point(viewer.dims.ndim - layer.ndim + axis, world[axis])

@@ -1,0 +1,159 @@
+"""One recipe on many scans or frames. A run that is killed resumes where it stopped."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.progress import Cancelled, Progress, part, silent
+from napari_qpai.io.arrange import arrange
+from napari_qpai.io.formats import format_of, stem
+from napari_qpai.io.read import choose_image, is_readable, list_images, read_scan
+from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan
+from napari_qpai.workflows.cluster import map_jobs
+from napari_qpai.workflows.mask_files import ROLES, with_mask_files
+from napari_qpai.workflows.recipe import Recipe, Source, scan_sha256
+from napari_qpai.workflows.results import RECIPE, STATISTICS, WouldReplace, remove_unfinished, write_results
+from napari_qpai.workflows.study import Failure, write_study
+
+STUDY = "study.toml"
+
+
+class ScanJob(NamedTuple):
+    path: Path
+    frame: int | None
+    folder: Path
+    mask_files: dict[str, Path]
+
+
+class Study(NamedTuple):
+    computed: int
+    resumed: int
+    """How many an earlier run had finished."""
+    failures: list[Failure]
+
+    def __str__(self) -> str:
+        counts = ((self.computed, "quantified"), (self.resumed, "already done"), (len(self.failures), "failed"))
+        return ", ".join(f"{count} {state}" for count, state in counts if count)
+
+
+def check_study(scans: Path, recipe: Recipe, out: Path, overwrite: bool = False) -> None:
+    """Refuse a folder that holds anything but this study, unless asked to replace it."""
+    if recipe.device is None:
+        raise QpaiError("The recipe names no device.")
+    if not scans.exists():
+        raise QpaiError(f"{scans} does not exist.")
+    if out.resolve() == (scans if scans.is_dir() else scans.parent).resolve():
+        raise QpaiError(f"{out} holds the scans. Give the results a folder of their own.")
+    if overwrite:
+        return
+    if (out / STUDY).exists():
+        if not Recipe.load(out / STUDY).same_numbers(_absolute(recipe)):
+            raise WouldReplace(f"{out} holds a study with another recipe. Choose another folder, or use --overwrite.")
+    elif out.exists() and any(not path.name.startswith(".") and path.suffix != ".toml" for path in out.iterdir()):
+        raise WouldReplace(f"{out} is not empty. Choose another folder, or use --overwrite.")
+
+
+def run_batch(
+    scans: Path,
+    recipe: Recipe,
+    out: Path,
+    *,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Study:
+    """Quantify every frame of every scan in a folder, or of one file. A bad scan fails alone."""
+    check_study(scans, recipe, out, overwrite)
+    recipe, out = _absolute(recipe), out.resolve()
+    planned, failures = _plan(scans.resolve(), recipe, out, part(progress, 0, 0.02))
+    recipe.save(out / STUDY)
+    outcomes = {}
+    for job, outcome in map_jobs(
+        partial(_run_job, recipe, overwrite),
+        planned,
+        scheduler=scheduler,
+        jobs=jobs,
+        on_error=_failure,
+        progress=part(progress, 0.02, 0.95),
+    ):
+        outcomes[job.folder] = outcome
+    failures += [outcome for job in planned if isinstance(outcome := outcomes[job.folder], Failure)]
+    done = [job.folder for job in planned if not isinstance(outcomes[job.folder], Failure)]
+    write_study(done, failures, recipe, out, part(progress, 0.95, 1))
+    computed = sum(outcomes[folder] is True for folder in done)
+    return Study(computed, len(done) - computed, failures)
+
+
+def _absolute(recipe: Recipe) -> Recipe:
+    model = recipe.quantify.model
+    return recipe.updated(quantify=QuantifySettings(model=model and model.resolve()))
+
+
+def _plan(scans: Path, recipe: Recipe, out: Path, progress: Progress) -> tuple[list[ScanJob], list[Failure]]:
+    beside = sorted((scans if scans.is_dir() else scans.parent).iterdir())
+    masks = _mask_files(beside)
+    paths = [path for path in beside if _is_scan(path, out)] if scans.is_dir() else [scans]
+    if not paths:
+        raise QpaiError(f"{scans} holds no scan in a format that can be read.")
+    stems = Counter(stem(path).casefold() for path in paths)
+    planned, failures = [], []
+    for index, path in enumerate(paths):
+        progress(index / len(paths), "Listing the scans")
+        folder = out / (stem(path) if stems[stem(path).casefold()] == 1 else path.name)
+        try:
+            header = arrange(path, "a scan", choose_image(path, list_images(path), recipe.read.dataset), recipe.read)
+        except Exception as error:
+            failures.append(_failure(ScanJob(path, None, folder, {}), error))
+            continue
+        frames = {i: folder / f"frame_{i:04}" for i in range(header.frame_count)} if "t" in header.axes else None
+        own = masks.get(stem(path), {})
+        planned += [ScanJob(path, frame, place, own) for frame, place in (frames or {None: folder}).items()]
+    return planned, failures
+
+
+def _is_scan(path: Path, out: Path) -> bool:
+    holds_results = path == out or (path / STATISTICS).exists()
+    return not holds_results and is_readable(path) and Path(stem(path)).suffix[1:] not in ROLES
+
+
+def _mask_files(paths: Iterable[Path]) -> dict[str, dict[str, Path]]:
+    """By scan and role: mouse.tissue.tif is the outline of mouse.tif."""
+    found: dict[str, dict[str, Path]] = {}
+    for path in paths:
+        scan, _, role = stem(path).rpartition(".")
+        if role in ROLES and format_of(path):
+            found.setdefault(scan, {})[role] = path
+    return found
+
+
+def _run_job(recipe: Recipe, overwrite: bool, job: ScanJob, progress: Progress) -> bool | Failure:
+    """Whether there was anything to do. It is safe to repeat, as results appear whole or not at all."""
+    scan = read_scan(job.path, recipe.read)
+    files = job.mask_files
+    if files and is_own_scan(recipe, scan):  # what was marked on this very scan outranks its files
+        files = {role: path for role, path in files.items() if not getattr(recipe.masks, role, ())}
+    recipe = with_mask_files(adapt(recipe, scan), scan, files)
+    recipe = recipe.but(scan=Source(path=job.path, frame=job.frame, sha256=scan_sha256(scan.frame(job.frame or 0))))
+    if (job.folder / RECIPE).exists():
+        earlier = Recipe.load(job.folder / RECIPE)
+        whole = all((job.folder / file).exists() for file in (*earlier.result.files, STATISTICS))
+        if earlier.same_numbers(recipe) and whole:
+            return False
+        if not (overwrite or earlier.same_numbers(recipe)):
+            raise QpaiError("The scan, its masks or the recipe changed after its results were made. Use --overwrite.")
+    analysis = analyse(scan, recipe, part(progress, 0, 0.9))
+    write_results(analysis, job.folder, overwrite=True, progress=part(progress, 0.9, 1))
+    remove_unfinished(job.folder)
+    return True
+
+
+def _failure(job: ScanJob, error: BaseException) -> Failure:
+    if isinstance(error, Cancelled | KeyboardInterrupt):
+        raise error
+    cause = str(error) if isinstance(error, QpaiError) else f"{type(error).__name__}: {error}"
+    return Failure(job.path.name, job.frame, " ".join(cause.split()))

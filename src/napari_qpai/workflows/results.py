@@ -1,0 +1,121 @@
+"""A folder of results: the maps, the table and the recipe."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import numpy as np
+
+from napari_qpai.core.arrays import Array
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.estimate import QUANTITIES, Estimate
+from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.io.read import read_scan
+from napari_qpai.io.write import write_volume
+from napari_qpai.workflows.analysis import Analysis, analyse, read_own_scan
+from napari_qpai.workflows.recipe import Recipe, Record
+from napari_qpai.workflows.selecting import RankedRegions
+from napari_qpai.workflows.statistics import at_each_wavelength, statistics_table
+from napari_qpai.workflows.tables import write_table
+
+ImageFormat = Literal["tif", "nrrd", "nii.gz"]
+RECIPE, STATISTICS = "recipe.toml", "statistics.csv"
+IMAGES = (*QUANTITIES, "signal", "region", "tissue", "kept")
+UNFINISHED = ".unfinished-"
+
+
+class WouldReplace(QpaiError):
+    """Earlier results are in the way. The dock asks, and the command line needs --overwrite."""
+
+
+def check_free(folder: Path, scan: Path | None, ending: ImageFormat = "tif", overwrite: bool = False) -> None:
+    """Refuse a folder in which results would replace the scan or, unasked, any file."""
+    names = (RECIPE, STATISTICS, *(f"{name}.{ending}" for name in IMAGES))
+    taken = [folder / name for name in names if (folder / name).exists()]
+    if scan and scan.exists() and any(path.samefile(scan) for path in taken):
+        raise QpaiError(f"The results would replace the scan, {scan}. Choose another folder.")
+    if taken and not overwrite:
+        raise WouldReplace(f"{taken[0]} exists. Choose another folder, or replace the results with --overwrite.")
+    if folder.exists() and not folder.is_dir():
+        raise QpaiError(f"{folder} is a file, not a folder.")
+
+
+def write_results(
+    analysis: Analysis, folder: Path, ending: ImageFormat = "tif", overwrite: bool = False, progress: Progress = silent
+) -> None:
+    """All files are written aside first. The recipe comes last, so a folder that has one is complete."""
+    scan = analysis.recipe.scan.path
+    check_free(folder, scan, ending, overwrite)
+    table = statistics_table(analysis, part(progress, 0, 0.3))
+    volumes = {name: analysis.volume(name) for name in ("signal", *analysis.estimate.maps, "region", "tissue")}
+    selection = analysis.recipe.selection
+    kept = [RankedRegions(each).kept(selection.slider) for each in at_each_wavelength(analysis, selection.quantity)]
+    like = volumes[selection.quantity]
+    volumes["kept"] = replace(like, data=np.reshape(kept, like.data.shape), name="kept", unit="", note="")
+    files = tuple(f"{name}.{ending}" for name in volumes)
+    recipe = analysis.recipe.updated(result=Record(files=files, notes=analysis.notes))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=UNFINISHED, dir=folder) as aside:
+            for index, (file, volume) in enumerate(zip(files, volumes.values(), strict=True)):
+                progress(0.3 + 0.7 * index / len(files), f"Writing {file}")
+                write_volume(Path(aside, file), volume)
+            write_table(Path(aside, STATISTICS), table)
+            recipe.save(Path(aside, RECIPE), folder)
+            check_free(folder, scan, ending, overwrite)  # another run may have finished meanwhile
+            _remove_results(folder, scan)
+            for file in (*files, STATISTICS, RECIPE):
+                Path(aside, file).replace(folder / file)
+    except OSError as error:
+        raise QpaiError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+
+
+def remove_unfinished(folder: Path) -> None:
+    """What a killed run left behind."""
+    for aside in folder.glob(f"{UNFINISHED}*"):
+        shutil.rmtree(aside, ignore_errors=True)
+
+
+def _remove_results(folder: Path, scan: Path | None) -> None:
+    """So that no map of an earlier run passes for part of the new one."""
+    with suppress(QpaiError):
+        for path in (folder / RECIPE, *result_files(folder, Recipe.load(folder / RECIPE)).values()):
+            if scan is None or path.resolve() != scan.resolve():
+                path.unlink(missing_ok=True)
+
+
+def result_files(folder: Path, recipe: Recipe) -> dict[str, Path]:
+    files = {file.partition(".")[0]: folder / file for file in recipe.result.files}
+    return {name: path for name, path in files.items() if name in IMAGES}
+
+
+def read_results(folder: Path, progress: Progress = silent) -> Analysis:
+    recipe = Recipe.load(folder / RECIPE) if (folder / RECIPE).exists() else Recipe()
+    files = result_files(folder, recipe)
+    if not {"signal", "region", "tissue", "cnr"} <= files.keys():
+        raise QpaiError(f"{folder} holds no results. Make them with qpai quantify.")
+    scan = read_scan(files.pop("signal"))
+    scan = replace(scan, data=np.asarray(scan.data))
+    maps: dict[str, Array] = {}
+    for name, path in files.items():
+        progress(len(maps) / len(files), f"Reading {path.name}")
+        maps[name] = np.asarray(read_scan(path).data)
+        if maps[name].shape not in (scan.data.shape, scan.spatial_shape):
+            raise QpaiError(f"{path} has shape {maps[name].shape}, but the signal has {scan.data.shape}.")
+    maps.pop("kept", None)
+    region, tissue, record = maps.pop("region") != 0, maps.pop("tissue") != 0, recipe.result
+    estimate = Estimate(
+        scan, maps, region, tissue, record.notes, record.relative_to, record.fitted, record.model_sha256
+    )
+    return Analysis(estimate, recipe.updated(result=Record(files=())))
+
+
+def open_analysis(path: Path, progress: Progress = silent) -> Analysis:
+    """Read a folder of results, or run a recipe on the scan that it records."""
+    if path.is_dir():
+        return read_results(path, progress)
+    recipe = Recipe.load(path)
+    return analyse(read_own_scan(recipe), recipe, progress)
