@@ -18,7 +18,6 @@ LayerData = tuple[Any, dict[str, Any], str]
 VOLUME_KEY = "qpai_volume"
 OPTIONS_KEY = "qpai_read_options"
 AXIS_LABELS = {"t": "frame", "w": "wavelength", "z": "z", "y": "y", "x": "x"}
-SAMPLED_VOXELS = 2**22
 
 
 def layer_data(volume: Volume, **layer_kwargs: Any) -> LayerData:
@@ -69,7 +68,7 @@ def read_options(layer: Any) -> ReadOptions:
 
 
 def source_path(layer: Any) -> Path | None:
-    """The file that the layer was read from, by this plugin or another."""
+    """The file that the layer was read from, by this plugin or another. For a result, its scan's."""
     if (volume := layer.metadata.get(VOLUME_KEY)) is not None:
         return volume.source
     return Path(layer.source.path) if layer.source.path else None
@@ -81,15 +80,18 @@ def volume_from_layer(layer: Any) -> Volume:
     volume: Volume | None = layer.metadata.get(VOLUME_KEY)
     if volume is None or volume.data.ndim != data.ndim:
         volume = arrange(Path(layer.name), stored_image(layer), ReadOptions())
-        return replace(volume, data=np.asarray(volume.data), source=source_path(layer))
+        as_it_is = volume.data.shape == data.shape and volume.data.stored_axes == tuple(range(data.ndim))
+        return replace(volume, data=data if as_it_is else np.asarray(volume.data), source=source_path(layer))
     spacing_mm = _spacing_mm(layer)[-len(volume.spatial_axes) :]
+    if "w" in volume.axes and data.shape[volume.axes.index("w")] != len(volume.wavelengths_nm or ()):
+        volume = replace(volume, wavelengths_nm=None)
     return replace(volume, data=data, spacing_mm=volume.spacing_mm if None in spacing_mm else spacing_mm)
 
 
 def stored_image(layer: Any) -> StoredImage:
     """A layer that came from elsewhere, as if it were a file."""
     data = layer.data[0] if layer.multiscale else layer.data
-    if not hasattr(data, "dtype") or layer.ndim < 2:
+    if not hasattr(data, "dtype"):
         raise QpaiError(f"{layer.name} is not an image.")
     by_label = {label: letter for letter, label in AXIS_LABELS.items()}
     axes = "".join(by_label.get(str(label).lower(), "?") for label in layer.axis_labels)
@@ -100,6 +102,7 @@ def stored_image(layer: Any) -> StoredImage:
         lambda block: np.asarray(data[block]),
         axes=axes + "c" * getattr(layer, "rgb", False),
         spacing_mm=dict(enumerate(_spacing_mm(layer))),
+        unitless_spacing=dict(enumerate(map(float, layer.scale))) if any(size != 1 for size in layer.scale) else {},
     )
 
 

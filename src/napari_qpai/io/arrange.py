@@ -6,6 +6,7 @@ from pathlib import Path
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Placement, Volume
+from napari_qpai.io.axes import DROPPED, are_guessed, axis_letters
 from napari_qpai.io.lazy import LazyArray
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.io.stored import StoredImage, shape_text
@@ -15,10 +16,9 @@ AXIS_NAMES = {"z": "slices (z)", "y": "rows (y)", "x": "columns (x)"}
 
 def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     """The image as a lazy volume. No voxel is read."""
-    letters, guessed = axis_letters(path, image, options)
+    letters = axis_letters(path, image, options)
     record = None if options.axes else image.record
-    kept = [axis for axis, letter in enumerate(letters) if letter != "-"]
-    spatial = [axis for axis in kept if letters[axis] in "zyx"]
+    spatial = [axis for axis, letter in enumerate(letters) if letter in "zyx"]
     order = _spatial_order([letters[axis] for axis in spatial], record.placement.order if record else (), options)
     stored = [spatial[position] for position in order]
     leading = "".join(letter for letter in "tw" if letter in letters)
@@ -35,16 +35,18 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     turned = () if order == sorted(order) else tuple(order)
     placement = replace(_world(image, spatial), order=turned, upwards=upwards)
     assumed = {}
-    if guessed:
-        assumed["axes"] = f"The axes of {shape_text(n for n in image.shape if n > 1)} are taken as {guessed}."
+    if are_guessed(image, options):
+        assumed["axes"] = f"The axes of {shape_text(image.lengths)} are taken as {letters.replace(DROPPED, '')}."
     stated = image.upwards is not None or (record and record.depth_stated) or "z" in (options.axes or "")
-    if not (stated or options.depth_axis):
+    if not (stated or options.depth_axis or turned or upwards):
         assumed["depth_axis"] = f"Depth is taken to run along the {AXIS_NAMES[placement.depth_axis(len(order))]}."
     if "c" in letters and not options.channel:
         assumed["channel"] = "The colour image is taken as its luminance."
 
     spacing_mm = _spacing_mm(path, image, spatial, order, options)
     unitless = tuple(image.unitless_spacing[axis] for axis in stored if axis in image.unitless_spacing)
+    if set(unitless) == {1}:  # what a header holds when it has nothing to say
+        unitless = ()
     about = image.record or image
     return Volume(
         data,
@@ -59,43 +61,6 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
         assumed=assumed,
         unitless_spacing=unitless if len(unitless) == len(stored) and not any(spacing_mm) else None,
     )
-
-
-def axis_letters(path: Path, image: StoredImage, options: ReadOptions) -> tuple[str, str]:
-    """A letter for each stored axis, with - for those to drop; and the letters again if any is a guess."""
-    long = [axis for axis, length in enumerate(image.shape) if length > 1]
-    letters = list(image.axes or "?" * len(image.shape))
-    if options.axes:
-        if len(options.axes) != len(long):
-            shape = shape_text(image.shape[axis] for axis in long)
-            raise QpaiError(f"{path.name} holds {shape} voxels, so --axes needs {len(long)} letters.")
-        letters = [options.axes[long.index(axis)] if axis in long else "-" for axis in range(len(letters))]
-
-    unnamed = [axis for axis in long if letters[axis] == "?"]
-    count = len(options.wavelengths_nm or image.wavelengths_nm or ())
-    fitting = [axis for axis in unnamed if image.shape[axis] == count]
-    taken = {letters[axis] for axis in long} | (set(letters) & set("yx"))
-    if len(fitting) == 1 and "w" not in taken and len(long) > 2:
-        letters[fitting[0]] = "w"
-    free = [letter for letter in "xyzwt" if letter not in taken and (letter != "w" or "w" not in letters)]
-    free += ["w"] * ("w" not in free and all(letters[axis] != "w" for axis in long))
-    for axis in reversed([axis for axis in unnamed if letters[axis] == "?"]):
-        if not free:
-            raise QpaiError(f"{path.name}: {image} has more axes than frame, wavelength, z, y and x.")
-        letters[axis] = free.pop(0)
-
-    # Axes of length 1 go, unless the file is one of ours that had them, or fewer than two spatial ones would stay.
-    wanted = image.record.axes if image.record and not options.axes else ""
-    for axis, letter in enumerate(letters):
-        if axis in long:
-            continue
-        needed = letter in "zyx" and (sum(each in "zyx" for each in letters) <= 2 or "y" in wanted)
-        if letters.count(letter) > 1 or not (needed or (letter in "tw" and letter in wanted)):
-            letters[axis] = "-"
-    named = [letter for letter in letters if letter != "-"]
-    if sum(letter in "zyx" for letter in named) < 2 or len(set(named)) < len(named):
-        raise QpaiError(f"{path.name}: {image} is not a 2D or 3D image. If it is, name its axes with --axes.")
-    return "".join(letters), "".join(letters[axis] for axis in long) if unnamed and len(long) > 2 else ""
 
 
 def _spatial_order(letters: list[str], recorded: tuple[int, ...], options: ReadOptions) -> list[int]:

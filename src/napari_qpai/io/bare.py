@@ -19,7 +19,7 @@ _RAW = re.compile(r"sinogram|time_?series|(sensor|channel|rf)_?data")
 
 def signal_first(path: Path, arrays: list[StoredImage]) -> list[StoredImage]:
     """Drop numbers, vectors and text. Put a name such as p0 or recon first, and otherwise the largest array."""
-    images = [each for each in arrays if each.dtype.kind in "biufc" and sum(n > 1 for n in each.shape) >= 2]
+    images = [each for each in arrays if each.dtype.kind in "biufc" and len(each.lengths) >= 2]
     images = [image for image in images if 0 not in image.shape]
     if images and all(_RAW.search(_words(image)) for image in images):
         raise QpaiError(f"{path.name} ({images[0].name}) {RAW_TIME_SERIES}.")

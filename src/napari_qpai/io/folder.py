@@ -34,9 +34,7 @@ def images(folder: Path) -> list[StoredImage]:
     wavelengths_nm = wavelengths_in(map(stem, files))
     by_wavelength = wavelengths_nm is not None and len(set(wavelengths_nm)) == len(files)
     letter = "w" if by_wavelength else "z"
-    if any(axis in (letter, "?") and n > 1 for axis, n in zip(first.axes, first.shape, strict=True)) and (
-        not by_wavelength or "?" not in first.axes
-    ):
+    if any(first.axes[axis] in ("w" if by_wavelength else "z?") for axis in first.long_axes):
         raise QpaiError(
             f"{folder.name} holds stacks, such as {files[0].name}, not slices. Open one, or use qpai batch."
         )
@@ -98,7 +96,7 @@ def _only_image(file: Path) -> StoredImage:
 def _read_slice(file: Path, first: StoredImage, block: Block) -> Array:
     image = _only_image(file)
     if (image.shape, image.dtype) != (first.shape, first.dtype):
-        found, wanted = (f"{shape_text(n for n in each.shape if n > 1)} {each.dtype}" for each in (image, first))
+        found, wanted = (f"{shape_text(each.lengths)} {each.dtype}" for each in (image, first))
         raise QpaiError(f"{file.name} is {found}, but the first slice in {file.parent.name} is {wanted}.")
     with reading(file, "an image"):
         return image.read(block)

@@ -35,6 +35,7 @@ def images(path: Path) -> list[StoredImage]:
     fourth = "w" if record and "t" not in record.axes else "t" if record or count > 4 else "?"
     timed = fourth == "?" and header.get_xyzt_units()[1] in ("sec", "msec", "usec")
     scaled = (voxels.slope, voxels.inter) != (1, 0) and voxels.dtype.kind in "iuf"
+    placed = header["sform_code"] or header["qform_code"]
     stored = StoredImage(
         stem(path),
         tuple(map(int, image.shape[::-1])),
@@ -42,10 +43,9 @@ def images(path: Path) -> list[StoredImage]:
         read,
         sliceable=not compressed,
         axes=f"xyz{'t' if timed else fourth}w??"[:count][::-1],
-        space=RAS,
+        space=RAS if placed and (not record or record.placement.space) else "",
         record=record,
     )
-    placed = header["sform_code"] or header["qform_code"]
     affine = (image.affine if placed else np.diag([*header["pixdim"][1:4], 1])).astype(np.float32)
     unit = header.get_xyzt_units()[0]
     steps = {count - 1 - axis: (affine[:3, axis], unit) for axis in range(min(count, 3))}

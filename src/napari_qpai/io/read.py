@@ -1,5 +1,6 @@
 """Opening a scan: the one path that the viewer, the command line and the library share."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from napari_qpai.io.folder import is_slice_folder
 from napari_qpai.io.formats import ENDINGS, FOLDER, RAW_ENDING, Format, format_of, stem
 from napari_qpai.io.options import ReadOptions as ReadOptions
 from napari_qpai.io.stored import RAW_TIME_SERIES, Block, StoredImage, complex_values, reading, shape_text
+from napari_qpai.io.world import point_the_same_way
 
 MAX_IMAGE_BYTES = 256 * 2**30
 LAZY_BYTES = 256 * 2**20
@@ -82,26 +84,31 @@ def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
 
 
 def read_mask(path: str | Path, like: Volume) -> BoolArray:
-    """The non-zero voxels of an image that was drawn on the scan `like`, turned as that scan was."""
+    """The non-zero voxels of an image that was drawn on the scan `like`."""
+    return read_on_grid(path, like) != 0
+
+
+def read_on_grid(path: str | Path, like: Volume) -> Array:
+    """A mask or labels of the scan's spatial shape, turned as the scan was unless the file says where depth is."""
     path = Path(path)
     images = list_images(path)
-    fitting = [image for image in images if _lengths(image.shape) == _lengths(like.spatial_shape)]
-    masks = [image for image in fitting if any(word in image.name.lower() for word in ("mask", "tissue", "roi"))]
-    candidates = (masks if len(masks) == 1 else fitting) or images[:1]
+    fitting = [image for image in images if sorted(image.lengths) == sorted(n for n in like.spatial_shape if n > 1)]
+    named = [image for image in fitting if re.search("mask|tissue|roi|label", image.name, re.IGNORECASE)]
+    candidates = named or fitting or images[:1]
     if len(candidates) > 1:
-        raise QpaiError(
-            f"{path.name} holds several possible masks ({', '.join(map(str, candidates))}). Save one alone."
-        )
+        raise QpaiError(f"{path.name} holds several masks: {', '.join(map(str, candidates))}. Save one alone.")
     mask = read_image(path, candidates[0], ReadOptions())
-    values = np.asarray(mask.data)
+    values = np.nan_to_num(np.asarray(mask.data))
     if "depth_axis" in mask.assumed and mask.axes == like.spatial_axes:
         values = orient_like(values, like)
-    if [n for n in values.shape if n > 1] != [n for n in like.spatial_shape if n > 1]:
+    if np.squeeze(values).shape != tuple(n for n in like.spatial_shape if n > 1):
         raise QpaiError(
             f"{path.name} is {shape_text(values.shape)}, but the scan is {shape_text(like.spatial_shape)}. "
             "A mask needs one value for each of the scan's voxels."
         )
-    return (np.nan_to_num(values) != 0).reshape(like.spatial_shape)
+    if not point_the_same_way(mask.placement, like.placement):
+        raise QpaiError(f"The axes of {path.name} point another way than the scan's. Resample it to the scan's grid.")
+    return values.reshape(like.spatial_shape)
 
 
 def orient_like(stored: Array, like: Volume) -> Array:
@@ -133,10 +140,6 @@ def _guarded(path: Path, kind: str, image: StoredImage) -> StoredImage:
             return image.read(block)
 
     return replace(image, read=read)
-
-
-def _lengths(shape: tuple[int, ...]) -> list[int]:
-    return sorted(length for length in shape if length > 1)
 
 
 def _format(path: Path) -> Format:

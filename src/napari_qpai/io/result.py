@@ -10,6 +10,7 @@ from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.record import Record
+from napari_qpai.io.stored import StoredImage
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,22 @@ def to_result(volume: Volume) -> Result:
     unitless = volume.unitless_spacing or (1.0,) * len(back)
     steps = tuple(float(volume.spacing_mm[axis] or unitless[axis]) for axis in back)
     return Result(np.ascontiguousarray(data, portable), record, steps)
+
+
+def as_stored_image(volume: Volume) -> StoredImage:
+    """The volume as reading its own file would find it, so that reading options apply to one in memory too."""
+    result = to_result(volume)
+    leading = len(result.leading_axes)
+    return StoredImage(
+        volume.name,
+        result.data.shape,
+        result.data.dtype,
+        result.data.__getitem__,
+        axes=result.leading_axes + "zyx"[-len(result.steps) :],
+        spacing_mm=dict(enumerate(result.record.spacing_mm, leading)),
+        unitless_spacing=dict(enumerate(result.steps, leading)) if volume.unitless_spacing else {},
+        record=result.record,
+    )
 
 
 def _portable_dtype(name: str, data: Array) -> np.dtype[Any]:

@@ -48,11 +48,20 @@ class StoredImage:
     """Whether the format, or the name, marks this image as the photoacoustic signal."""
 
     @property
+    def long_axes(self) -> list[int]:
+        """Users see, and name, only the axes that are longer than 1."""
+        return [axis for axis, length in enumerate(self.shape) if length != 1]
+
+    @property
+    def lengths(self) -> list[int]:
+        return [self.shape[axis] for axis in self.long_axes]
+
+    @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
     def __str__(self) -> str:
-        return f"{self.name} ({shape_text(n for n in self.shape if n != 1)})"
+        return f"{self.name} ({shape_text(self.lengths)})"
 
 
 def shape_text(shape: Iterable[int]) -> str:

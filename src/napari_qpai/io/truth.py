@@ -91,7 +91,7 @@ def _archive_truth(path: Path, scan: Volume) -> dict[str, Array]:
     for key, member in members.items():
         shape = scan.data.shape if key in _PER_WAVELENGTH else scan.spatial_shape
         stored = to_stored_order(np.broadcast_to(0, shape), scan).shape
-        if [n for n in member.shape if n != 1] != [n for n in stored if n != 1]:
+        if member.lengths != [n for n in stored if n != 1]:
             raise QpaiError(f"{path.name}: {key} is {shape_text(member.shape)}, but must be {shape_text(stored)}.")
         if member.dtype.kind not in "biuf":
             raise QpaiError(f"{path.name}: {key} holds {member.dtype}, not real numbers.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_qpai.core.arrays import Array
-from napari_qpai.core.volume import Vector
+from napari_qpai.core.volume import Placement, Vector
 from napari_qpai.io.stored import StoredImage
 from napari_qpai.io.units import is_length, to_mm
 
@@ -41,6 +41,14 @@ def with_geometry(image: StoredImage, steps: dict[int, tuple[Array, str]], origi
 def signs_towards_ras(space: str) -> tuple[int, int, int]:
     """What turns each of a NRRD space's axes into NIfTI's."""
     return _TOWARDS_RAS.get(space.lower(), (1, 1, 1))
+
+
+def point_the_same_way(one: Placement, other: Placement) -> bool:
+    """False only if both files name their world, and their axes run differently in it."""
+    if not (one.space and other.space) or len(one.directions) != len(other.directions):
+        return True
+    first, second = (np.multiply(each.directions, signs_towards_ras(each.space)) for each in (one, other))
+    return bool(np.allclose(first, second, atol=1e-3))
 
 
 def _vector(values: Array) -> Vector:
