@@ -16,6 +16,8 @@ def axis_letters(path: Path, image: StoredImage, options: ReadOptions) -> str:
             raise QpaiError(
                 f"{path.name} holds {shape_text(image.lengths)}, so --axes needs {len(image.lengths)} letters."
             )
+        if "c" in options.axes and image.lengths[options.axes.index("c")] > 4:
+            raise QpaiError(f"{path.name}: the axis c holds 1 to 4 colours. For wavelengths, write w.")
         given = iter(options.axes)
         return "".join(next(given) if length > 1 else DROPPED for length in image.shape)
     letters = _completed(image, len(options.wavelengths_nm or image.wavelengths_nm or ()))

@@ -35,9 +35,7 @@ def images(path: Path) -> list[StoredImage]:
     shape = tuple(int(length) for length in header["sizes"][::-1])
     data_path = _data_path(path, lines)
     header = {key: value for key, value in header.items() if key not in ("data file", "datafile")}
-    dtype = nrrd.read_data(
-        {**_without_skips(header), "encoding": "raw", "sizes": 0 * header["sizes"]}, io.BytesIO()
-    ).dtype
+    dtype = _dtype(header)
     start = offset if data_path == path else 0
     sliceable = header["encoding"] == "raw" and not any(header.get(skip) for skip in _SKIPS)
     read = mapped(data_path, dtype, shape, start) if sliceable else _whole(header, data_path, start)
@@ -51,8 +49,11 @@ def images(path: Path) -> list[StoredImage]:
     return [with_geometry(replace(image, space=header.get("space", "")), spatial, origin)]
 
 
-def _without_skips(header: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in header.items() if key not in _SKIPS}
+def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
+    """pynrrd tells the type only by reading, so it reads an array of no voxels."""
+    encoding = "raw" if header["encoding"].lower() not in ("ascii", "text", "txt") else header["encoding"]
+    empty = {key: header[key] for key in ("type", "endian") if key in header} | {"dimension": 1, "sizes": np.array([0])}
+    return nrrd.read_data({**empty, "encoding": encoding}, io.BytesIO()).dtype
 
 
 def _data_path(path: Path, lines: list[bytes]) -> Path:

@@ -16,20 +16,28 @@ def _axis_letters(axes: str) -> str:
     return axes
 
 
+def _distinct(values: tuple[float, ...]) -> tuple[float, ...]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("give each wavelength once")
+    return values
+
+
+Size = Annotated[float, Field(ge=1e-9, le=1e6)]
+Wavelength = Annotated[float, Field(ge=100, le=20000)]
+
+
 class ReadOptions(Settings):
     """Each option that is given overrides the file."""
 
     dataset: str | None = None
     """Which of the file's images to read, by the name that `qpai info` lists. By default, the signal."""
-    spacing_mm: (
-        Annotated[tuple[Annotated[float, Field(ge=1e-9, le=1e6)], ...], Field(min_length=1, max_length=3)] | None
-    ) = None
+    spacing_mm: Annotated[tuple[Size, ...], Field(min_length=1, max_length=3)] | None = None
     """Voxel size as Z Y X (depth, elevation, lateral), as Z X for a 2D scan, or one number for all."""
     depth_axis: Literal["z", "y", "x"] | None = None
     """The file's axis that is depth: z (slices), y (rows) or x (columns). By default z, or the rows in 2D."""
     depth_direction: Literal["down", "up"] | None = None
     """Whether the file goes down from the surface along the depth axis, or up from the deepest voxel."""
-    wavelengths_nm: Annotated[tuple[Annotated[float, Field(ge=100, le=20000)], ...], Field(min_length=1)] | None = None
+    wavelengths_nm: Annotated[tuple[Wavelength, ...], AfterValidator(_distinct)] | None = None
     """The wavelength of each image, in the file's order."""
     axes: Annotated[str, AfterValidator(_axis_letters)] | None = None
     """What each stored axis is, such as zyxw: t frame, w wavelength, z depth, y elevation, x lateral, c colour."""

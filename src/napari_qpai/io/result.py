@@ -1,5 +1,6 @@
 """A volume turned back to lie as its source did: what every format's writer receives."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +38,10 @@ class Result:
 
     @property
     def ascii_description(self) -> str:
-        return " ".join(unicodedata.normalize("NFKD", self.description).encode("ascii", "ignore").decode().split())
+        """With the wavelengths, for the formats that have no field for them."""
+        listed = " ".join(f"{nm:g}" for nm in self.record.wavelengths_nm or ())
+        text = unicodedata.normalize("NFKD", self.description + (listed and f"; {listed} nm"))
+        return re.sub(r"[^!-~]+", " ", text.encode("ascii", "ignore").decode()).strip()
 
     def affine(self) -> FloatArray:
         """From (x, y, z) indices to the world. A 2D image is one slice, a unit thick."""
