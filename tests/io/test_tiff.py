@@ -82,7 +82,8 @@ def test_a_set_of_ome_files_is_read_whole_or_refused(tmp_path):
         xml = (
             f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{z}">'
             '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint16" SizeX="7" SizeY="6" '
-            f'SizeZ="5" SizeC="1" SizeT="1"><Channel ID="Channel:0:0" SamplesPerPixel="1"/>{planes}</Pixels></Image></OME>'
+            f'SizeZ="5" SizeC="1" SizeT="1"><Channel ID="Channel:0:0" SamplesPerPixel="1"/>'
+            f"{planes}</Pixels></Image></OME>"
         )
         tifffile.imwrite(tmp_path / f"z{z}.ome.tif", plane, description=xml, metadata=None, ome=False)
     np.testing.assert_array_equal(read_scan(tmp_path / "z1.ome.tif").data, STACK)

@@ -12,6 +12,7 @@ from napari_qpai.gui.volumes import (
     OPTIONS_KEY,
     VOLUME_KEY,
     LayerData,
+    is_as_read,
     layer_data,
     read_options,
     source_path,
@@ -52,7 +53,9 @@ def scan_layer(path: Path, options: ReadOptions | None = None, images: list[Stor
 
 def layer_images(layer: Any) -> list[StoredImage]:
     """The images of the layer's file. A layer that was not read from one stands in for its own."""
-    if IMAGES_KEY in layer.metadata:
+    if is_as_read(layer) and IMAGES_KEY not in layer.metadata and (path := source_path(layer)):
+        layer.metadata[IMAGES_KEY] = list_images(path)
+    if is_as_read(layer) and IMAGES_KEY in layer.metadata:
         return layer.metadata[IMAGES_KEY]
     if isinstance(layer.data, LazyArray):
         return [layer.data.image]

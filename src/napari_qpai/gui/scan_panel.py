@@ -1,29 +1,19 @@
 """The scan's voxel size, depth axis and wavelengths: shown, marked where the file is silent, and correctable."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from html import escape
 from pathlib import Path
 from typing import Any, get_args
 
 from napari.layers import Layer
 from pydantic import ValidationError
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import (
-    QApplication,
-    QComboBox,
-    QFileDialog,
-    QFormLayout,
-    QHBoxLayout,
-    QInputDialog,
-    QLabel,
-    QLineEdit,
-    QPushButton,
-    QWidget,
-)
+from qtpy.QtWidgets import QApplication, QFormLayout, QInputDialog, QLabel, QLineEdit, QWidget
 
 from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.volume import Volume
+from napari_qpai.gui.controls import Choice, ask_file, ask_folder, button, row, text_label
 from napari_qpai.gui.reader import correct_layer, layer_images, scan_layer, with_depth_axis
 from napari_qpai.gui.volumes import read_options, volume_from_layer
 from napari_qpai.io.arrange import AXIS_NAMES
@@ -34,6 +24,7 @@ from napari_qpai.io.read import choose_image, has_obvious_signal, list_images
 from napari_qpai.io.stored import shape_text
 from napari_qpai.io.units import to_mm
 
+NAMES = {"spacing_mm": "Voxel size:", "wavelengths_nm": "Wavelengths:", "axes": "Axes:"}
 AMBER, RED = "#d98c00", "#e5534b"
 
 
@@ -45,26 +36,30 @@ class ScanPanel(QWidget):
         super().__init__()
         self._viewer = viewer
         self.layer: Any = None
-        self.open_file = _button("Open…", "Open a TIFF, NRRD, NIfTI, MATLAB, NumPy, HDF5, PNG or JPEG file.")
-        self.open_folder = _button("Folder…", "Open a folder of numbered slices as one scan.")
-        self.dataset = _choice("Which of the file's images to show.")
+        self._shown_axes = ""
+        self.open_file = button(
+            "Open…", "Open a TIFF, NRRD, NIfTI, MATLAB, NumPy, HDF5, PNG or JPEG file.", self._ask_for_file
+        )
+        self.open_folder = button("Folder…", "Open a folder of numbered slices as one scan.", self._ask_for_folder)
+        self.dataset = Choice("Which of the file's images to show.")
         self.spacing = {
             axis: _field(f"The voxel size {meaning}, in mm. Quantification needs all of them.")
             for axis, meaning in {"z": "in depth (z)", "y": "in elevation (y)", "x": "laterally (x)"}.items()
         }
-        self.unit = _choice("The file gives these sizes with no unit. Say which it is: MITK simulations use cm.")
-        self.unit.addItems(["unit?", "mm", "cm", "µm"])
-        self.depth_axis = _choice("The axis of the file that runs into the tissue. Choose it to confirm it.")
-        self.depth_direction = _choice("Whether the file starts at the surface and goes down, or comes up to it.")
+        self._mm = QLabel(toolTip="The sizes are in this order: depth, (elevation,) lateral.")
+        self.unit = Choice("The file gives these sizes with no unit. Say which it is: MITK simulations use cm.")
+        self.unit.addItems(["not stated", "mm", "cm", "µm"])
+        self.depth_axis = Choice("The axis of the file that runs into the tissue. Choose it to confirm it.")
+        self.depth_direction = Choice("Whether the file starts at the surface and goes down, or comes up to it.")
         self.depth_direction.addItems(["down", "up"])
         self.wavelengths = _field("The wavelength of each image in nm, in the file's order, such as 750 800 850.")
         self.axes = _field(
             "What each stored axis is: t frame, w wavelength, z depth, y elevation, x lateral, c colour."
         )
         self.stored_shape = QLabel(toolTip="The length of each stored axis.")
-        self.channel = _choice("What to take from the colour image. Grey is its luminance.")
+        self.channel = Choice("What to take from the colour image. Grey is its luminance.")
         self.channel.addItems(get_args(Channel))
-        self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
+        self.status = text_label()
         self._lay_out()
         self._connect()
         self._show()
@@ -74,13 +69,14 @@ class ScanPanel(QWidget):
         self._form.setContentsMargins(0, 0, 0, 0)
         self._form.setVerticalSpacing(3)
         self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self._form.addRow(_row(self.open_file, self.open_folder))
+        self._form.addRow(row(self.open_file, self.open_folder))
         self._rows = {
             "Image": self.dataset,
-            "Voxel, mm": _row(*self.spacing.values(), self.unit),
-            "Depth": _row(self.depth_axis, self.depth_direction),
+            "Voxel": row(*self.spacing.values(), self._mm),
+            "Unit": self.unit,
+            "Depth": row(self.depth_axis, self.depth_direction),
             "λ, nm": self.wavelengths,
-            "Axes": _row(self.axes, self.stored_shape),
+            "Axes": row(self.axes, self.stored_shape),
             "Colour": self.channel,
         }
         for label, widget in self._rows.items():
@@ -88,8 +84,6 @@ class ScanPanel(QWidget):
         self._form.addRow(self.status)
 
     def _connect(self) -> None:
-        self.open_file.clicked.connect(self._ask_for_file)
-        self.open_folder.clicked.connect(self._ask_for_folder)
         self.dataset.activated.connect(self._choose_dataset)
         self.unit.activated.connect(self._give_unit)
         self.depth_axis.activated.connect(self._choose_depth_axis)
@@ -123,16 +117,16 @@ class ScanPanel(QWidget):
 
     def _ask_for_file(self) -> None:
         patterns = " ".join(f"*{ending}" for ending in ENDINGS)
-        if name := QFileDialog.getOpenFileName(self, "Open a scan", "", f"Scans ({patterns});;All files (*)")[0]:
-            self.open(Path(name))
+        if path := ask_file(self, "Open a scan", f"Scans ({patterns});;All files (*)"):
+            self.open(path)
 
     def _ask_for_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Open a folder of slices"):
-            self.open(Path(name))
+        if path := ask_folder(self, "Open a folder of slices"):
+            self.open(path)
 
     def _choose_dataset(self) -> None:
         """Corrections belong to one image, so they are kept only if it is chosen again."""
-        name = self.dataset.currentData()
+        name = self.dataset.value
         same = name == choose_image(Path(), layer_images(self.layer), read_options(self.layer).dataset).name
         self._correct(**{**({} if same else ReadOptions().model_dump()), "dataset": name})
 
@@ -148,7 +142,7 @@ class ScanPanel(QWidget):
             self._correct(spacing_mm=[to_mm(size, self.unit.currentText()) for size in sizes])
 
     def _choose_depth_axis(self) -> None:
-        options = with_depth_axis(self.layer, self.depth_axis.currentData())
+        options = with_depth_axis(self.layer, self.depth_axis.value)
         self._correct(**options.model_dump())
 
     def _enter_wavelengths(self) -> None:
@@ -156,7 +150,9 @@ class ScanPanel(QWidget):
         self._correct(wavelengths_nm=words or None)
 
     def _enter_axes(self) -> None:
-        self._correct(axes=self.axes.text().strip() or None, depth_axis=None, spacing_mm=None, wavelengths_nm=None)
+        axes = self.axes.text().strip().lower()
+        void = () if axes == self._shown_axes else ("depth_axis", "spacing_mm", "wavelengths_nm")
+        self._correct(axes=axes or None, **dict.fromkeys(void))
 
     def _correct(self, **changes: Any) -> None:
         with self._reporting():
@@ -177,7 +173,8 @@ class ScanPanel(QWidget):
             except QpaiError:
                 self.layer = None
                 self._show()
-            self._say(describe_invalid(error) if isinstance(error, ValidationError) else str(error), RED)
+            cause = describe_invalid(error).split("; ")[0] if isinstance(error, ValidationError) else str(error)
+            self._say(re.sub(r"^(spacing_mm|wavelengths_nm|axes)\S*:", lambda key: NAMES[key[1]], cause), RED)
 
     def _show(self) -> None:
         for widget in self._rows.values():
@@ -197,7 +194,8 @@ class ScanPanel(QWidget):
         self.depth_direction.setCurrentText("up" if volume.placement.upwards else "down")
         self.wavelengths.setText(" ".join(f"{nm:.10g}" for nm in volume.wavelengths_nm or ()))
         self.wavelengths.setPlaceholderText("not stated")
-        self.axes.setText("".join(letters[axis] for axis in image.long_axes))
+        self._shown_axes = "".join(letters[axis] for axis in image.long_axes)
+        self.axes.setText(self._shown_axes)
         self.stored_shape.setText(f"of {shape_text(image.lengths)}")
         self._form.setRowVisible(self._rows["Axes"], len(image.lengths) > 2)
         self.channel.setCurrentText(options.channel or "grey")
@@ -213,11 +211,12 @@ class ScanPanel(QWidget):
             self.spacing[axis].setPlaceholderText(f"{unitless[position]:g}" if unitless else f"{axis}?")
             _mark(self.spacing[axis], size is None)
         self.unit.setCurrentIndex(0)
-        self.unit.setVisible(volume.unitless_spacing is not None)
+        self._form.setRowVisible(self.unit, volume.unitless_spacing is not None)
+        self._mm.setText(f"mm ({volume.spatial_axes})")
 
     def _mark_unstated(self, volume: Volume) -> None:
         unstated = {
-            "which image": ("dataset" in volume.assumed, self.dataset),
+            "which image is the signal": ("dataset" in volume.assumed, self.dataset),
             "unit of the voxel size": (volume.unitless_spacing is not None, self.unit),
             "voxel size": (None in volume.spacing_mm and not volume.unitless_spacing, None),
             "depth axis": ("depth_axis" in volume.assumed, self.depth_axis),
@@ -230,16 +229,13 @@ class ScanPanel(QWidget):
                 _mark(widget, marked)
         _mark(self.depth_direction, "depth_axis" in volume.assumed and not read_options(self.layer).depth_direction)
         names = ", ".join(name for name, (marked, _) in unstated.items() if marked)
-        self._say(" ".join(filter(None, (names and f"Not in the file: {names}.", volume.note))), AMBER)
+        self._say(" ".join(filter(None, (names and f"Not stated: {names}.", volume.note))), AMBER)
         self.status.setToolTip(" ".join(volume.assumed.values()) or "What the file does not state.")
 
     def _say(self, text: str, colour: str) -> None:
-        self.status.setText(text and f'<span style="color: {colour}">{escape(text)}</span>')
+        self.status.setText(text)
+        self.status.setStyleSheet(f"QLabel {{ color: {colour}; }}")
         self.status.setVisible(bool(text))
-
-
-def _button(text: str, tip: str) -> QPushButton:
-    return QPushButton(text, toolTip=tip)
 
 
 def _field(tip: str) -> QLineEdit:
@@ -248,27 +244,9 @@ def _field(tip: str) -> QLineEdit:
     return field
 
 
-def _choice(tip: str) -> QComboBox:
-    choice = QComboBox(toolTip=tip, minimumContentsLength=4)
-    choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    return choice
-
-
-def _row(*widgets: QWidget) -> QWidget:
-    row = QWidget()
-    layout = QHBoxLayout(row)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(3)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return row
-
-
-def _offer(choice: QComboBox, texts: dict[str, str], current: str) -> None:
-    choice.clear()
-    for key, text in texts.items():
-        choice.addItem(text, key)
-    choice.setCurrentIndex(max(0, choice.findData(current)))
+def _offer(choice: Choice, texts: dict[str, str], current: str) -> None:
+    choice.set_options((text, key) for key, text in texts.items())
+    choice.choose(current)
     choice.view().setMinimumWidth(choice.view().sizeHintForColumn(0))
 
 

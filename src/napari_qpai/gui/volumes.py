@@ -55,16 +55,21 @@ def contrast_limits(volume: Volume) -> tuple[float, float]:
     if not np.isfinite([low, high]).all():
         finite = values[np.isfinite(values)]
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
-    largest = float(np.finfo(np.float32).max) / 4
+    largest = float(np.finfo(np.float32).max) / (2 if low < 0 < high else 1)  # their difference must fit too
     low, high = (float(np.clip(limit, -largest, largest)) for limit in (low, high))
     if np.float32(high) - np.float32(low) < np.finfo(np.float32).tiny:
         low, high = (min(low, 0), max(high, 0)) if abs(high) > 1e-30 else (0, 1)
     return low, high
 
 
+def is_as_read(layer: Any) -> bool:
+    """Whether the layer was read with options, and has not been given other data since."""
+    return OPTIONS_KEY in layer.metadata and layer.metadata[VOLUME_KEY].data is _full_data(layer)
+
+
 def read_options(layer: Any) -> ReadOptions:
     """The options that give this layer's volume from its file."""
-    return layer.metadata.get(OPTIONS_KEY, ReadOptions())
+    return layer.metadata[OPTIONS_KEY] if is_as_read(layer) else ReadOptions()
 
 
 def source_path(layer: Any) -> Path | None:
@@ -76,7 +81,7 @@ def source_path(layer: Any) -> Path | None:
 
 def volume_from_layer(layer: Any) -> Volume:
     """The layer's present data, with all that is known about it."""
-    data = layer.data[0] if layer.multiscale else layer.data
+    data = _full_data(layer)
     volume: Volume | None = layer.metadata.get(VOLUME_KEY)
     if volume is None or volume.data.ndim != data.ndim:
         volume = arrange(Path(layer.name), stored_image(layer), ReadOptions())
@@ -90,7 +95,7 @@ def volume_from_layer(layer: Any) -> Volume:
 
 def stored_image(layer: Any) -> StoredImage:
     """A layer that came from elsewhere, as if it were a file."""
-    data = layer.data[0] if layer.multiscale else layer.data
+    data = _full_data(layer)
     if not hasattr(data, "dtype"):
         raise QpaiError(f"{layer.name} is not an image.")
     by_label = {label: letter for letter, label in AXIS_LABELS.items()}
@@ -104,6 +109,10 @@ def stored_image(layer: Any) -> StoredImage:
         spacing_mm=dict(enumerate(_spacing_mm(layer))),
         unitless_spacing=dict(enumerate(map(float, layer.scale))) if any(size != 1 for size in layer.scale) else {},
     )
+
+
+def _full_data(layer: Any) -> Any:
+    return layer.data[0] if getattr(layer, "multiscale", False) else layer.data
 
 
 def _spacing_mm(layer: Any) -> tuple[float | None, ...]:

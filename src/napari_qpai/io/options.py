@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from napari_qpai.core.settings import Settings
 
@@ -16,14 +16,29 @@ def _axis_letters(axes: str) -> str:
     return axes
 
 
+def _one_to_three(sizes: tuple[float, ...]) -> tuple[float, ...]:
+    if not 1 <= len(sizes) <= 3:
+        raise ValueError("give Z Y X, Z X for a 2D scan, or one size for all")
+    return sizes
+
+
 def _distinct(values: tuple[float, ...]) -> tuple[float, ...]:
     if not values or len(set(values)) < len(values):
         raise ValueError("give each wavelength once")
     return values
 
 
-Size = Annotated[float, Field(ge=1e-9, le=1e6)]
-Wavelength = Annotated[float, Field(ge=100, le=20000)]
+def _between(low: float, high: float, advice: str) -> AfterValidator:
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise ValueError(f"{value:g} is not {advice}")
+        return value
+
+    return AfterValidator(check)
+
+
+Size = Annotated[float, _between(1e-9, 1e6, "a positive size in mm")]
+Wavelength = Annotated[float, _between(100, 20000, "a wavelength in nm")]
 
 
 class ReadOptions(Settings):
@@ -31,7 +46,7 @@ class ReadOptions(Settings):
 
     dataset: str | None = None
     """Which of the file's images to read, by the name that `qpai info` lists. By default, the signal."""
-    spacing_mm: Annotated[tuple[Size, ...], Field(min_length=1, max_length=3)] | None = None
+    spacing_mm: Annotated[tuple[Size, ...], AfterValidator(_one_to_three)] | None = None
     """Voxel size as Z Y X (depth, elevation, lateral), as Z X for a 2D scan, or one number for all."""
     depth_axis: Literal["z", "y", "x"] | None = None
     """The file's axis that is depth: z (slices), y (rows) or x (columns). By default z, or the rows in 2D."""
