@@ -94,14 +94,36 @@ def test_the_save_menu_keeps_spacing_and_wavelengths(viewer, tmp_path):
     assert nibabel.load(tmp_path / "labels.nii.gz").header.get_zooms() == (2, 2, 2)
     viewer.layers.save(str(tmp_path / "all"), plugin="napari-qpai")
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "all" / "left right.ome.tif"), labels.data)
-    with pytest.raises(QpaiError, match="already exists"):
+    with pytest.raises(OSError, match="already exists"):
         viewer.layers.save(str(tmp_path / "all"), plugin="napari-qpai")
 
 
 def test_the_save_menu_never_replaces_the_input(viewer, tmp_path):
     write_volume(tmp_path / "a.tif", SCAN)
-    with pytest.raises(QpaiError, match="is the input"):
+    with pytest.raises(OSError, match="is the input"):
         viewer.open(tmp_path / "a.tif", plugin="napari-qpai")[0].save(str(tmp_path / "a.tif"), plugin="napari-qpai")
+
+
+def test_labels_painted_on_a_turned_scan_overlay_its_file(viewer, panel, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
+    np.save(tmp_path / "a.npy", DATA)
+    panel.open(tmp_path / "a.npy")
+    choose(panel.depth_direction, "up")
+    viewer.add_labels(panel.layer.data > 99).save(str(tmp_path / "mask.tif"), plugin="napari-qpai")
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "mask.tif"), DATA > 99)
+    mask = read.read_mask(tmp_path / "mask.tif", volume_from_layer(panel.layer))
+    np.testing.assert_array_equal(mask, panel.layer.data > 99)
+
+
+def test_a_colour_layer_is_saved_with_every_colour(viewer, tmp_path):
+    viewer.add_image(np.uint8(DATA[..., :3]), rgb=True).save(str(tmp_path / "a.tif"), plugin="napari-qpai")
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif"), np.moveaxis(DATA[..., :3], -1, 0))
+
+
+def test_a_dropped_file_that_is_bad_says_why(viewer, tmp_path):
+    np.save(tmp_path / "a.npy", DATA * 1j)
+    with pytest.raises(QpaiError, match="complex values"):
+        viewer.open(tmp_path / "a.npy", plugin="napari-qpai")
 
 
 def test_the_panel_marks_what_is_missing_and_takes_corrections(panel, tmp_path, type_in):

@@ -119,8 +119,9 @@ def test_planes_appended_one_by_one_are_a_stack(tmp_path):
     np.testing.assert_array_equal(read_scan(tmp_path / "a.tif").data, STACK)
 
 
-def test_three_planes_of_numbers_are_not_a_colour(tmp_path):
-    data = STACK[:3].astype(np.float32)
+@pytest.mark.parametrize("dtype", ["float32", "uint16", "uint8"])
+def test_three_planes_of_numbers_are_not_a_colour(tmp_path, dtype):
+    data = STACK[:3].astype(dtype)
     tifffile.imwrite(tmp_path / "a.tif", data, photometric="rgb", planarconfig="separate")  # tifffile's own default
     np.testing.assert_array_equal(read_scan(tmp_path / "a.tif").data, data)
 

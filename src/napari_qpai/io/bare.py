@@ -3,31 +3,31 @@
 import math
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from napari_qpai.core.errors import QpaiError
-from napari_qpai.io.stored import RAW_TIME_SERIES, StoredImage
+from napari_qpai.io.stored import StoredImage
 
+MAX_WAVELENGTHS = 4096
 _SIGNAL = re.compile(r"(?<![a-z])(p0|signal|recon[a-z]*|pressure|scan|image|img|pa|volume|vol)(?![a-z])")
 _OTHER = re.compile(r"(?<![a-z])(mask|labels?|seg[a-z]*|roi|truth|fluence|mua|mus|noise|us|ultrasound)(?![a-z])")
 _WAVELENGTHS = re.compile(r"(^|[./])(wavelengths?|lambdas?)(_nm)?$")
-MAX_WAVELENGTHS = 4096
 _RAW = re.compile(r"sinogram|time_?series|(sensor|channel|rf)_?data")
 
 
-def signal_first(path: Path, arrays: list[StoredImage]) -> list[StoredImage]:
+def signal_first(arrays: list[StoredImage]) -> list[StoredImage]:
     """Drop numbers, vectors and text. Put a name such as p0 or recon first, and otherwise the largest array."""
-    images = [each for each in arrays if each.dtype.kind in "biufc" and len(each.lengths) >= 2]
-    images = [image for image in images if 0 not in image.shape]
-    if images and all(_RAW.search(_words(image)) for image in images):
-        raise QpaiError(f"{path.name} ({images[0].name}) {RAW_TIME_SERIES}.")
-    images = [
-        replace(image, is_signal=bool(_SIGNAL.search(_words(image))) and not _unlikely(image)) for image in images
-    ]
     wavelengths_nm = _wavelengths_nm(arrays)
-    images = [replace(image, wavelengths_nm=wavelengths_nm) for image in images]
+    images = [
+        replace(
+            each,
+            wavelengths_nm=wavelengths_nm,
+            is_signal=bool(_SIGNAL.search(_words(each))) and not (_unlikely(each) or _RAW.search(_words(each))),
+            seems_raw=bool(_RAW.search(_words(each))),
+        )
+        for each in arrays
+        if each.dtype.kind in "biufc" and len(each.lengths) >= 2 and 0 not in each.shape
+    ]
     return sorted(images, key=lambda image: (not image.is_signal, _unlikely(image), -math.prod(image.shape)))
 
 
@@ -45,4 +45,4 @@ def _words(image: StoredImage) -> str:
 
 
 def _unlikely(image: StoredImage) -> bool:
-    return image.dtype.kind in "bc" or any(pattern.search(_words(image)) for pattern in (_OTHER, _RAW))
+    return image.dtype.kind in "bc" or bool(_OTHER.search(_words(image)))

@@ -20,7 +20,7 @@ def images(path: Path) -> list[StoredImage]:
             return known
         if "binary_time_series_data" in file or ("raw_data" in file and "GEOMETRY" in file):  # IPASC; PATATO
             raise QpaiError(f"{path.name} {RAW_TIME_SERIES}.")
-        return signal_first(path, [_labelled(stored_dataset(path, each), each) for each in datasets_under(file)])
+        return signal_first([_labelled(stored_dataset(path, each), each) for each in datasets_under(file)])
 
 
 def has_simpa_truth(path: Path) -> bool:

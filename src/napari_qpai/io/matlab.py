@@ -26,7 +26,7 @@ def images(path: Path) -> list[StoredImage]:
             found = [each for name in file if name[0] != "#" for each in _hdf5_arrays(path, name, file[name])]
     else:
         found = list(_v5_arrays(path))
-    return signal_first(path, sorted(found, key=lambda image: image.name))
+    return signal_first(sorted(found, key=lambda image: image.name))
 
 
 def _v5_arrays(path: Path) -> Iterator[StoredImage]:

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -61,5 +62,8 @@ def write(path: Path, result: Result) -> None:
     image.header.set_xyzt_units("mm" if result.calibrated else "unknown")
     image.header["descrip"] = result.ascii_description[:79]
     image.header.extensions.append(nibabel.nifti1.Nifti1Extension(_COMMENT, result.record.as_text().encode()))
-    with gzip.open(path, "wb", compresslevel=1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
-        image.to_stream(file)
+    with path.open("wb") as file:
+        # With no name in it, which would be that of the temporary file.
+        packed = gzip.GzipFile("", "wb", 1, file, mtime=0) if path.suffix.lower() == ".gz" else nullcontext(file)
+        with packed as stream:
+            image.to_stream(stream)

@@ -17,7 +17,7 @@ from napari_qpai.io.stored import Block, StoredImage, mapped, reversed_axes
 
 def images(path: Path) -> list[StoredImage]:
     if path.suffix.lower() == ".npz":
-        return signal_first(path, archive_members(path))
+        return signal_first(archive_members(path))
     with path.open("rb") as file:
         shape, fortran, dtype = _header(file)
         offset = file.tell()

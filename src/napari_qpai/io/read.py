@@ -68,6 +68,8 @@ def choose_image(path: Path, images: list[StoredImage], name: str | None) -> Sto
 
 def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     """Read one of `list_images(path)`."""
+    if image.seems_raw and not options.dataset:
+        raise QpaiError(f"{path.name}: {image} {RAW_TIME_SERIES}. If it is an image, choose it with --dataset.")
     if image.dtype.kind == "c":
         raise complex_values(f"{path.name}: {image}")
     if image.dtype.kind not in "biuf":

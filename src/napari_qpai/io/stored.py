@@ -46,6 +46,8 @@ class StoredImage:
     record: Record | None = None
     is_signal: bool = False
     """Whether the format, or the name, marks this image as the photoacoustic signal."""
+    seems_raw: bool = False
+    """Whether the name is one that raw time series go by."""
 
     @property
     def long_axes(self) -> list[int]:

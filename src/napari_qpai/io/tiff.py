@@ -82,7 +82,8 @@ def _image(path: Path, tiff: tifffile.TiffFile, number: int) -> StoredImage:
     letters = "".join(_LETTERS.get(axis, "?") for axis in axes)
     if series.keyframe.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR):
         letters = letters.replace("c", "?")
-    elif series.kind == "shaped" and series.dtype.kind == "f":  # tifffile's guess for any axis of length 3 or 4
+    elif series.kind == "shaped" and (series.dtype != np.uint8 or not axes.endswith("S")):
+        # tifffile takes any axis of length 3 or 4 for colour, unless it is told otherwise.
         letters = "?" * len(shape)
     if series.dataoffset is not None and not series.is_multifile:
         read = mapped(path, series.dtype.newbyteorder(tiff.byteorder), shape, series.dataoffset)
