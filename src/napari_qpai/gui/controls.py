@@ -38,7 +38,7 @@ class Choice(QComboBox):
     def __init__(self, tip: str, options: Options = ()) -> None:
         super().__init__(toolTip=tip)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(6)
+        self.setMinimumWidth(60)
         self.options: list[tuple[str, Any]] = []
         self.set_options(options)
         self.currentIndexChanged.connect(self.changed)
@@ -146,6 +146,7 @@ def text_label(wrap: bool = True) -> QLabel:
 def row(*widgets: QWidget) -> QWidget:
     """Side by side. Spare width goes to what is not a button, if there is any such."""
     holder = QWidget()
+    holder.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
     layout = QHBoxLayout(holder, spacing=3)
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from napari.layers import Image
 from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
@@ -224,6 +225,8 @@ class QpaiDock(QWidget):
         if kept is not None and beneath and layers.index(kept) != max(beneath) + 1:
             layers.move(layers.index(kept), max(beneath) + 1)
             yield
+        if values is not None and isinstance(layers.selection.active, Image):
+            layers.selection.active = values
         layout = "overlay" if layout == "3D" and self._grid.ndim == 2 else layout
         yield from self.views.arrange(layout, self.ranked.quantity, signal, values, kept)
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtGui import QGuiApplication, QImage
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QMessageBox, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QMessageBox, QPushButton, QWidget
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import QUANTITIES
@@ -56,6 +56,7 @@ class ExportPanel(QWidget):
         self.restore(FigureSettings())
         add = self._add_button
         fields = form(
+            QLabel("The figure's panels and plots"),
             row(self.panels, self.plots),
             ("Size", row(self.width_mm, self.dpi)),
             ("Style", row(self.ruler, self.font_pt)),

@@ -57,6 +57,7 @@ class KeptLayer(QObject):
         layer = self._viewer.add_image(
             data, name=name, contrast_limits=limits, rgb=False, interpolation3d="nearest", **geometry
         )
+        layer.colorbar.size, layer.colorbar.position = (10, 110), "bottom_left"
         if active is not None:  # so that painting can go on
             self._viewer.layers.selection.active = active
         return layer

@@ -1,13 +1,15 @@
 """napari with the dock, as `qpai view` opens it."""
 
+import gc
 from pathlib import Path
 
 import napari
 
 from napari_qpai.gui.dock import QpaiDock
+from napari_qpai.gui.reader import scan_layer
 from napari_qpai.gui.sample import sample_layers, truth_layers
-from napari_qpai.gui.volumes import OPTIONS_KEY, LayerData, layer_data
-from napari_qpai.io.read import ReadOptions, read_scan
+from napari_qpai.gui.volumes import LayerData
+from napari_qpai.io.read import ReadOptions
 from napari_qpai.io.truth import read_labelled, truth_path
 from napari_qpai.workflows.recipe import Recipe, stored_device
 from napari_qpai.workflows.results import RECIPE
@@ -17,6 +19,7 @@ PLUGIN, DOCK = "napari-qpai", "Quantify with confidence"
 
 def launch(path: Path | None, device: str | None, options: ReadOptions) -> None:
     dock = open_viewer(path, device, options)
+    gc.freeze()  # what has loaded stays for good, and sweeping it makes every full collection a visible pause
     napari.run()
     dock.scan.job.cancel()
 
@@ -46,7 +49,5 @@ def open_viewer(path: Path | None, device: str | None = None, options: ReadOptio
 
 
 def _scan_layers(path: Path, options: ReadOptions) -> list[LayerData]:
-    labelled = read_labelled(path, options) if truth_path(path).exists() else None
-    scan = labelled.scan if labelled else read_scan(path, options)
-    signal = layer_data(scan, layer_type="image", metadata={OPTIONS_KEY: options})
-    return [*(truth_layers(labelled) if labelled else ()), signal]
+    truth = truth_layers(read_labelled(path, options)) if truth_path(path).exists() else ()
+    return [*truth, scan_layer(path, options)]

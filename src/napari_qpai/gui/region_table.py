@@ -58,7 +58,7 @@ class RegionTable(QAbstractTableModel):
                 f"{kept.count:,}",
                 number(kept.median),
                 number(region.median_depth(kept.count)),
-                f"{self._ranked.share_percent(region, self._percent):.1f}%" if kept.count else "–",
+                f"{self._ranked.share_percent(region, self._percent):.3g}%" if kept.count else "–",
                 number(kept.mean),
                 number(kept.std),
                 f"{region.size:,}",

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
+PAUSE_MS = 10  # lets Qt paint and take input between steps
+
 
 class Steps(QObject):
     """Runs generators in turn, and returns to Qt at each `yield`."""
@@ -14,7 +16,7 @@ class Steps(QObject):
     def __init__(self, parent: QObject, attempt: Callable[[Callable[[], object]], None]) -> None:
         super().__init__(parent)
         self._queue: deque[Iterator[None]] = deque()
-        self._timer = QTimer(self, singleShot=True, interval=0)
+        self._timer = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._timer.timeout.connect(lambda: attempt(self._step))
 
     @property

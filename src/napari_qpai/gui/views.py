@@ -11,6 +11,7 @@ from napari_qpai.gui.result_layers import CONFIDENCES, result_layers
 from napari_qpai.workflows.choices import Layout
 
 OVERLAY_OPACITY = 0.7
+FONT_PT = 9
 BESIDE_SO2 = ("so2", "so2_linear", "total_haemoglobin", "confidence_so2")
 
 
@@ -49,30 +50,33 @@ class Views:
             if visible != layer.visible:
                 layer.visible = visible
                 yield
-        self._fade({"overlay": values if values is not signal else None, "3D": signal}.get(layout), layout)
+        self._fade(values if layout == "overlay" and values is not signal else None)
         viewer.dims.ndisplay = 3 if layout == "3D" else 2
         yield
-        for layer in {*shown, *results.values()}:
-            labelled = layer in shown and (apart or layer is kept)
-            if (layer.colorbar.visible, layer.name_overlay.visible) != (labelled, labelled):
-                layer.colorbar.size, layer.colorbar.position = (12, 90), "bottom_left"
-                layer.colorbar.visible = layer.name_overlay.visible = labelled
-                yield
         if apart:
-            grid.stride, grid.shape, grid.spacing, grid.enabled = 1, (-1, -1), 6, True
+            for setting, value in (("stride", 1), ("shape", (-1, -1)), ("spacing", 6), ("enabled", True)):
+                setattr(grid, setting, value)
+            yield
+        # Each of napari's overlays takes long to build, and a colour bar covers much of a small panel.
+        for layer in dict.fromkeys((*shown, *results.values())):
+            named, barred = layer in shown and (apart or layer is kept), layer is kept
+            for overlay, wanted in ((layer.name_overlay, named), (layer.colorbar, barred)):
+                if overlay.visible != wanted:
+                    overlay.font_size, overlay.visible = FONT_PT, wanted
+                    yield
         if layout != before:
             viewer.reset_view()
             if layout == "3D":
                 viewer.scene.camera.set_view_direction((-0.8, 0.35, 0.5), up_direction=(0, -1, 0))
                 viewer.fit_to_view()
 
-    def _fade(self, layer: Any, layout: Layout) -> None:
-        """One layer lets another show through."""
+    def _fade(self, layer: Any) -> None:
+        """The values let the signal show through."""
         for faded in set(self._faded) - {layer}:
             faded.opacity = 1
         self._faded.clear()
         if layer is not None:
-            layer.opacity = OVERLAY_OPACITY if layout == "overlay" else 0.35
+            layer.opacity = OVERLAY_OPACITY
             self._faded.add(layer)
 
 

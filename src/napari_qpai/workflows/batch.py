@@ -106,7 +106,7 @@ def _plan(scans: Path, recipe: Recipe, out: Path, progress: Progress) -> tuple[l
         progress(index / len(paths), "Listing the scans")
         folder = out / (stem(path) if stems[stem(path).casefold()] == 1 else path.name)
         try:
-            header = arrange(path, "a scan", choose_image(path, list_images(path), recipe.read.dataset), recipe.read)
+            header = arrange(path, choose_image(path, list_images(path), recipe.read.dataset), recipe.read)
         except Exception as error:
             failures.append(_failure(ScanJob(path, None, folder, {}), error))
             continue

@@ -7,7 +7,7 @@ import numpy as np
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.formats import stem
-from napari_qpai.io.read import orient_like, read_mask, read_scan
+from napari_qpai.io.read import read_mask, read_on_grid
 from napari_qpai.workflows.recipe import Masks, Recipe
 from napari_qpai.workflows.regions import PaintedRegions
 
@@ -26,12 +26,7 @@ def with_mask_files(recipe: Recipe, scan: Volume, files: dict[str, Path]) -> Rec
 
 
 def _read_labels(path: Path, scan: Volume) -> PaintedRegions:
-    image = read_scan(path)
-    labels = np.nan_to_num(np.asarray(image.data))
-    if "depth_axis" in image.assumed and image.axes == scan.spatial_axes:
-        labels = orient_like(labels, scan)
-    if labels.shape != scan.spatial_shape:
-        raise QpaiError(f"{path.name} has shape {labels.shape}, but the scan has {scan.spatial_shape}.")
+    labels = np.nan_to_num(read_on_grid(path, scan))
     if labels.dtype.kind == "f" and not (np.abs(labels).max() < 2**53 and (labels == labels.round()).all()):
         raise QpaiError(f"{path.name} is not an image of labels: it holds values that are not whole numbers.")
     return PaintedRegions.of(labels, stem(path).rpartition(".")[2])

@@ -84,17 +84,24 @@ class Recipe(Settings):
     def load(cls, path: Path) -> Self:
         """Paths in the file count from its folder."""
         recipe = cls.from_toml(path)
+        for key, named in (("scan.path", recipe.scan.path), ("quantify.model", recipe.quantify.model)):
+            if "\0" in str(named):
+                raise QpaiError(f"{path.name}: {key} is not a file's name.")
         if isinstance(recipe.device, str):
-            recipe = recipe.but(device=stored_device(recipe.device, path.parent))
-        return recipe._with_paths(lambda relative: Path(os.path.normpath(path.resolve().parent / relative)))
+            try:
+                recipe = recipe.but(device=stored_device(recipe.device, path.parent))
+            except OSError as error:
+                raise QpaiError(f"{path.name}: device: {error.strerror}.") from error
+        return recipe._with_paths(lambda relative: Path(os.path.normpath(path.parent.resolve() / relative)))
 
     def save(self, path: Path, folder: Path | None = None) -> None:
         """Paths are written from `folder`, if the file will be moved there."""
 
         def relative(target: Path) -> Path:
+            target = target.parent.resolve() / target.name  # a link keeps its own name
             with suppress(ValueError):  # on another drive
-                return Path(os.path.relpath(target.resolve(), (folder or path.parent).resolve()))
-            return target.resolve()
+                return Path(os.path.relpath(target, (folder or path.parent).resolve()))
+            return target
 
         fields = self._with_paths(relative).model_dump(mode="json", exclude_none=True)
         fields["result"]["fitted"] = self.result.fitted  # JSON has no NaN, but TOML does
