@@ -9,11 +9,11 @@ from typing import Any, get_args
 from napari.layers import Layer
 from pydantic import ValidationError
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QApplication, QFormLayout, QInputDialog, QLabel, QLineEdit, QWidget
+from qtpy.QtWidgets import QApplication, QInputDialog, QLabel, QLineEdit, QWidget
 
 from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.volume import Volume
-from napari_qpai.gui.controls import Choice, ask_file, ask_folder, button, row, text_label
+from napari_qpai.gui.controls import Choice, ask_file, ask_folder, button, column, form, row, show_row, text_label
 from napari_qpai.gui.reader import correct_layer, layer_images, scan_layer, with_depth_axis
 from napari_qpai.gui.volumes import read_options, volume_from_layer
 from napari_qpai.io.arrange import AXIS_NAMES
@@ -65,11 +65,6 @@ class ScanPanel(QWidget):
         self._show()
 
     def _lay_out(self) -> None:
-        self._form = QFormLayout(self)
-        self._form.setContentsMargins(0, 0, 0, 0)
-        self._form.setVerticalSpacing(3)
-        self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self._form.addRow(row(self.open_file, self.open_folder))
         self._rows = {
             "Image": self.dataset,
             "Voxel": row(*self.spacing.values(), self._mm),
@@ -79,9 +74,8 @@ class ScanPanel(QWidget):
             "Axes": row(self.axes, self.stored_shape),
             "Colour": self.channel,
         }
-        for label, widget in self._rows.items():
-            self._form.addRow(label, widget)
-        self._form.addRow(self.status)
+        fields = form(row(self.open_file, self.open_folder), *self._rows.items())
+        column(self, fields, self.status, stretch=self.status)  # in a form, a wrapped label loses its last lines
 
     def _connect(self) -> None:
         self.dataset.activated.connect(self._choose_dataset)
@@ -178,7 +172,7 @@ class ScanPanel(QWidget):
 
     def _show(self) -> None:
         for widget in self._rows.values():
-            self._form.setRowVisible(widget, self.layer is not None)
+            show_row(widget, self.layer is not None)
         self._say("", AMBER)
         if self.layer is None:
             return
@@ -186,7 +180,7 @@ class ScanPanel(QWidget):
         image = choose_image(Path(), images, options.dataset)
         letters = axis_letters(Path(), image, options)
         _offer(self.dataset, {each.name: str(each) for each in images}, image.name)
-        self._form.setRowVisible(self.dataset, len(images) > 1)
+        show_row(self.dataset, len(images) > 1)
         self._show_spacing(volume)
         count = len(volume.spatial_axes)
         depth = options.depth_axis or ("z" if options.axes else volume.placement.depth_axis(count))
@@ -197,9 +191,9 @@ class ScanPanel(QWidget):
         self._shown_axes = "".join(letters[axis] for axis in image.long_axes)
         self.axes.setText(self._shown_axes)
         self.stored_shape.setText(f"of {shape_text(image.lengths)}")
-        self._form.setRowVisible(self._rows["Axes"], len(image.lengths) > 2)
+        show_row(self._rows["Axes"], len(image.lengths) > 2)
         self.channel.setCurrentText(options.channel or "grey")
-        self._form.setRowVisible(self.channel, "c" in letters)
+        show_row(self.channel, "c" in letters)
         self._mark_unstated(volume)
 
     def _show_spacing(self, volume: Volume) -> None:
@@ -211,7 +205,7 @@ class ScanPanel(QWidget):
             self.spacing[axis].setPlaceholderText(f"{unitless[position]:g}" if unitless else f"{axis}?")
             _mark(self.spacing[axis], size is None)
         self.unit.setCurrentIndex(0)
-        self._form.setRowVisible(self.unit, volume.unitless_spacing is not None)
+        show_row(self.unit, volume.unitless_spacing is not None)
         self._mm.setText(f"mm ({volume.spatial_axes})")
 
     def _mark_unstated(self, volume: Volume) -> None:

@@ -20,10 +20,10 @@ def axis_letters(path: Path, image: StoredImage, options: ReadOptions) -> str:
             raise QpaiError(f"{path.name}: the axis c holds 1 to 4 colours. For wavelengths, write w.")
         given = iter(options.axes)
         return "".join(next(given) if length > 1 else DROPPED for length in image.shape)
-    letters = _completed(image, len(options.wavelengths_nm or image.wavelengths_nm or ()))
-    if any(letters[axis] == "?" for axis in image.long_axes):
+    completed = _completed(image, len(options.wavelengths_nm or image.wavelengths_nm or ()))
+    if any(completed[axis] == "?" for axis in image.long_axes):
         raise QpaiError(f"{path.name}: {image} has more axes than frame, wavelength, z, y and x.")
-    letters = _without_short_axes(image, letters)
+    letters = _without_short_axes(image, completed)
     named = letters.replace(DROPPED, "")
     if len(set(named) & set("zyx")) < 2 or len(set(named)) < len(named):
         raise QpaiError(f"{path.name}: {image} is not a 2D or 3D image.")
@@ -32,7 +32,7 @@ def axis_letters(path: Path, image: StoredImage, options: ReadOptions) -> str:
 
 def are_guessed(image: StoredImage, options: ReadOptions) -> bool:
     unnamed = not image.axes or any(image.axes[axis] == "?" for axis in image.long_axes)
-    return unnamed and len(image.long_axes) > 2 and not options.axes
+    return unnamed and len(image.long_axes) > 2 + ("c" in image.axes) and not options.axes
 
 
 def _completed(image: StoredImage, wavelength_count: int) -> list[str]:

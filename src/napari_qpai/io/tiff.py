@@ -112,7 +112,8 @@ def _read_pages(path: Path, number: int, shape: tuple[int, ...], block: Block) -
 
 def _read_rows(path: Path, page: tifffile.TiffPage | tifffile.TiffFrame, rows: slice) -> Array:
     """A page with only the strips or tiles that hold `rows` filled: a (z, x) plane needs one row of each page."""
-    key, file = page.keyframe, page.parent.filehandle
+    key: Any = page.keyframe
+    file = page.parent.filehandle
     file.open()  # the other files of a set are closed between reads
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
         raise truncated(path)
@@ -123,7 +124,7 @@ def _read_rows(path: Path, page: tifffile.TiffPage | tifffile.TiffFrame, rows: s
         _, (sample, z, y, x, _), (depth, height, width, _) = key.decode(None, number)
         if count and y < rows.stop and rows.start < y + height:
             file.seek(offset)
-            segment: Any = key.decode(file.read(count), number)[0]
+            segment = key.decode(file.read(count), number)[0]
             target = values[sample, z : z + depth, y : y + height, x : x + width]
             target[...] = segment[tuple(map(slice, target.shape))]
     return values
