@@ -75,7 +75,7 @@ class ScanPanel(QWidget):
             "Colour": self.channel,
         }
         fields = form(row(self.open_file, self.open_folder), *self._rows.items())
-        column(self, fields, self.status, stretch=self.status)  # in a form, a wrapped label loses its last lines
+        column(self, fields, self.status)  # in a form, a wrapped label loses its last lines
 
     def _connect(self) -> None:
         self.dataset.activated.connect(self._choose_dataset)
