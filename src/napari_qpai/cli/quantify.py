@@ -74,7 +74,10 @@ def quantify(
     check_free(out, scan or plan.scan.path, format, overwrite)
     volume = read_scan(scan, plan.read) if scan else read_own_scan(plan)
     files = {"tissue": tissue, "noise": noise_region, "reference": reference_region, "regions": regions}
+    had_outline = bool(plan.masks.tissue)
     plan = with_mask_files(adapt(plan, volume), volume, {role: path for role, path in files.items() if path})
+    if had_outline and not plan.masks.tissue:
+        print("Note: The recipe's tissue outline belongs to another scan, so this scan's own is found.")
     if min_cnr is not None:
         plan = plan.but(regions=(*(plan.regions if regions else ()), CnrRegion(minimum=min_cnr)))
     if frame is not None or "t" not in volume.axes:

@@ -119,12 +119,14 @@ def draw_plot(name: PlotName, axes: Axes, region: RankedRegion) -> Move:
     axes.spines[["top", "right"]].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.ticklabel_format(scilimits=(-3, 4))
     return PLOTS[name](axes, region)
 
 
 def style_axes(axes: Axes, font_pt: float, colour: str = "black") -> None:
     """Set the lettering on the axes themselves, as matplotlib's defaults are shared between threads."""
     axes.tick_params(labelsize=font_pt, colors=colour, length=2, width=0.5, pad=1.5)
+    axes.xaxis.labelpad = axes.yaxis.labelpad = 0.4 * font_pt
     axes.spines[:].set(color=colour, linewidth=0.5)
     for text in axes.findobj(Text):
         text.set_fontsize(font_pt)
@@ -158,7 +160,9 @@ def _kept_and_rejected(
     rejected = axes.stairs(whole, edges, fill=True, color=REJECTED, alpha=0.6, linewidth=0, label="rejected")
     kept = axes.stairs(whole, edges, fill=True, color=KEPT, linewidth=0, label="kept")
     axes.set(xlabel=plain(label), ylabel="voxels", ylim=(0, 1.25 * max(whole.max(), 1)))
-    axes.legend(handles=[kept, rejected], ncols=2, loc="upper right", frameon=False, fontsize=7, borderaxespad=0)
+    axes.legend(
+        handles=[kept, rejected], loc="upper right", frameon=False, fontsize=7, borderaxespad=0, handlelength=0.8
+    )
 
     def move(percent: float) -> list[Artist]:
         """The kept voxels cover the region's, so what shows above them is the rejected."""

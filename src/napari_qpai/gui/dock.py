@@ -105,6 +105,8 @@ class QpaiDock(QWidget):
         self.runner.open(path, present_scan=False)
 
     def arrange(self, layout: Layout) -> None:
+        if self.ranked is not None and self.kept.layer is None:
+            self.steps.add(self._showing(self.ranked, styled_panel(self.ranked.analysis, self.ranked.quantity)))
         self.steps.add(self._arranging(layout))
 
     def sizeHint(self) -> QSize:

@@ -38,7 +38,6 @@ class LivePlot(FigureCanvasQTAgg):
         if region is not None:
             axes = self.figure.add_subplot(facecolor="none")
             self._move = draw_plot(name, axes, region)
-            axes.ticklabel_format(scilimits=(-3, 4))
             style_axes(axes, FONT_PT, theme.text.as_hex())
             self._moving = self._move(percent)
             for artist in self._moving:
