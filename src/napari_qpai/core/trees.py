@@ -1,6 +1,6 @@
 """Tree ensembles as plain arrays: trained by scikit-learn, stored and evaluated without it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -79,6 +79,17 @@ class Trees:
             start += len(order)
         child, feature, threshold, value = map(np.concatenate, zip(*parts, strict=True))
         return cls(np.array(roots, np.uint32), child, feature, threshold, value, np.array([offset, scale], float))
+
+    @classmethod
+    def mean_of(cls, forests: Sequence[Self]) -> Self:
+        """One forest from several of equal size."""
+        starts = np.cumsum([0, *(len(forest.child) for forest in forests[:-1])], dtype=np.uint32)
+        parts = [
+            (f.roots + start, f.child + start, f.feature, f.threshold, f.value)
+            for f, start in zip(forests, starts, strict=True)
+        ]
+        roots, child, feature, threshold, value = map(np.concatenate, zip(*parts, strict=True))
+        return cls(roots, child, feature, threshold, value, forests[0].offset_and_scale / (1, len(forests)))
 
     def to_arrays(self, name: str) -> dict[str, Array]:
         return {f"{name}.{field.name}": getattr(self, field.name) for field in fields(self)}

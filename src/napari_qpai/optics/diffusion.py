@@ -27,11 +27,12 @@ class Diffusion:
     direct light alone.
     """
 
-    def __init__(self, medium: Medium, device: Device) -> None:
-        self._rays = emit_rays(device, medium, RAYS, np.random.default_rng(0))
+    def __init__(self, medium: Medium, device: Device, rays: int = RAYS) -> None:
+        self._emitted = rays
+        self._rays = emit_rays(device, medium, rays, np.random.default_rng(0))
         self._widths, self._pads = [], []
         for axis, (count, size) in enumerate(zip(medium.shape, medium.spacing_mm, strict=True)):
-            after = _margin_cells(medium.margin_mm[axis], size)
+            after = _margin_cells(medium.margin_mm[axis], size if count > 1 else size / 2)
             before = after[::-1] if axis else after[:0]
             self._widths.append(np.concatenate([before, np.full(count, size), after]))
             self._pads.append((len(before), len(after)))
@@ -54,7 +55,7 @@ class Diffusion:
         track, source = march(self._rays, self._edges, absorption, reduced, medium.anisotropy)
         self._diffuse = solve(self._widths, absorption, reduced, self._facing, source, self._diffuse, tolerance)
         per_mm2 = self._diffuse[self._voxels] + track[self._voxels] / self._volume_mm3
-        return np.maximum(per_mm2 * (100 / RAYS), 1e-20).astype(np.float32)
+        return np.maximum(per_mm2 * (100 / self._emitted), 1e-20).astype(np.float32)
 
     def _surface_cosines(self) -> FloatArray:
         """How squarely the true surface faces each axis. Its staircase of voxels would leak too much light."""

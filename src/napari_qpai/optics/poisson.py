@@ -11,6 +11,7 @@ from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.threads import kernel
 
 MOST_ITERATIONS = 500
+A=[1.]
 
 
 def solve(
@@ -25,7 +26,7 @@ def solve(
     """Cells with no scattering lie outside. `facing` tissues the leak into them, by axis."""
     tissue = reduced > 0
     typical = [float(np.median(per_mm[tissue][::11])) for per_mm in (absorption, reduced)]
-    links, diagonal = _assemble(*widths, absorption, reduced, facing)
+    links, diagonal = _assemble(*widths, absorption, (reduced + A[0] * absorption) * tissue, facing)
     uniform_inverse = _uniform_inverse(widths, *typical)
     solution, direction, product = guess.copy(), np.zeros_like(guess), np.empty_like(guess)
     _apply(links, diagonal, solution, product)
@@ -80,7 +81,7 @@ def _assemble(dz: Array, dy: Array, dx: Array, absorption: Array, reduced: Array
                 total = absorption[z, y, x] * volume
                 for axis in range(3):
                     width = (dz[z], dy[y], dx[x])[axis]
-                    own = 1.5 * width * (absorption[z, y, x] + reduced[z, y, x])
+                    own = 1.5 * width * reduced[z, y, x]
                     for side in (-1, 1):
                         a, b, c = z + side * (axis == 0), y + side * (axis == 1), x + side * (axis == 2)
                         if not (0 <= a < nz and 0 <= b < ny and 0 <= c < nx):
@@ -88,7 +89,7 @@ def _assemble(dz: Array, dy: Array, dx: Array, absorption: Array, reduced: Array
                         elif reduced[a, b, c] == 0:
                             total += volume / width / (own + 2 / facing[axis, z, y, x])
                         else:
-                            other = 1.5 * (dz[a], dy[b], dx[c])[axis] * (absorption[a, b, c] + reduced[a, b, c])
+                            other = 1.5 * (dz[a], dy[b], dx[c])[axis] * reduced[a, b, c]
                             link = np.float32(volume / width / (own + other))
                             total += link
                             if side == 1:
