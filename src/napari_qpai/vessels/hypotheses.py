@@ -1,0 +1,53 @@
+"""From an image to its hypothesis graph."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage, special
+
+from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.volume import Volume
+from napari_qpai.vessels.candidates import Candidates, find_candidates
+from napari_qpai.vessels.centrelines import detect_centrelines
+from napari_qpai.vessels.crossings import split_crossings
+from napari_qpai.vessels.graph import HypothesisGraph, Paths
+from napari_qpai.vessels.models import load_model
+from napari_qpai.vessels.settings import NetworkSettings
+from napari_qpai.vessels.working import prepare
+
+DARK_SKEW = -0.1
+
+
+def build_graph(
+    volume: Volume, mask: BoolArray | None, settings: NetworkSettings, progress: Progress = silent
+) -> tuple[HypothesisGraph, tuple[str, ...]]:
+    """The graph, with the model's costs, and notes for the user."""
+    progress(0, "Preparing the image")
+    working = prepare(volume, mask, settings)
+    if not working.inside.any():
+        nothing = Paths(np.empty((0, len(working.grid.shape))), np.zeros(1, int), np.empty(0), working.unit, working.grid)
+        return HypothesisGraph((), np.empty((0, 2), int), np.empty(0), nothing), working.notes
+    model = load_model(working.image.ndim, settings.model)
+    maps = detect_centrelines(model.regressor, working.image, working.inside, part(progress, 0.05, 0.8))
+    r_max = settings.max_edge_length and settings.max_edge_length / working.voxel
+    candidates = find_candidates(maps, working.inside, r_max, part(progress, 0.8, 1))
+    graph = scored_graph(candidates, model.classifier.predict(candidates.features))
+    notes = working.notes
+    if _skew(maps.contrast) < DARK_SKEW:
+        advice = "bright. If so, run without --dark" if settings.dark else "dark. If so, run with --dark"
+        notes += (f"The vessels may be {advice}.",)
+    return replace(graph, paths=working.to_original(graph.known_paths()), costs=model.costs), notes
+
+
+def scored_graph(candidates: Candidates, log_odds: FloatArray) -> HypothesisGraph:
+    names = tuple(f"n{node}" for node in range(candidates.ends.max(initial=-1) + 1))
+    probability = special.expit(log_odds.astype(float))
+    return split_crossings(HypothesisGraph(names, candidates.ends, probability, candidates.paths))
+
+
+def _skew(contrast: FloatArray) -> float:
+    """Thin bright structures make it positive."""
+    values = ndimage.uniform_filter(contrast[tuple(slice(max(n // 2 - 256, 0), n // 2 + 256) for n in contrast.shape)])
+    values -= values.mean()
+    return float(np.mean(values**2 * values) / (values.var() ** 1.5 + 1e-30))

@@ -1,0 +1,1 @@
+"""Inference on an energy: the MAP network, exact marginals and the samplers."""
