@@ -53,6 +53,7 @@ def prepare(extras=(), *, virtual_display=False):
 def run(program, *arguments, folder=ROOT):
     """Run one of the environment's programs, as if the environment were active, and return its status."""
     variables = os.environ | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}", "VIRTUAL_ENV": str(VENV)}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing, so every start would do it again
     try:
         return subprocess.call([shutil.which(program, path=PROGRAMS), *arguments], cwd=folder, env=variables)
     except KeyboardInterrupt:
