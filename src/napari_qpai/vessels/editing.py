@@ -22,7 +22,7 @@ BURN_IN, SWEEPS = 2, 3  # for each stored sample
 TIME_LIMIT_S = 0.4
 
 
-def decide(network: Network, edge: int, accept: bool, seed: int = 0, progress: Progress = silent) -> Network:
+def decide(network: Network, edge: int, accept: bool, progress: Progress = silent) -> Network:
     """The network given that this edge is, or is not, a vessel. The old one is untouched: keep it to undo.
 
     The nearest edges are solved and sampled again, within each stored sample. The rest stays as it was.
@@ -41,7 +41,7 @@ def decide(network: Network, edge: int, accept: bool, seed: int = 0, progress: P
     start = repaired(network.in_map)
     window = _window(energy, edge, network.in_map, start) & free
     best = solve_map(energy, start, window, gap=0, time_limit_s=TIME_LIMIT_S, progress=progress)
-    old, rng, edges = network.posterior, np.random.default_rng([seed, edge]), np.flatnonzero(window)
+    old, rng, edges = network.posterior, np.random.default_rng([network.settings.seed, edge]), np.flatnonzero(window)
     samples, local = np.empty_like(old.samples), np.zeros(len(edges))
     for index, sample in enumerate(old.samples):
         progress(index / len(samples), "Updating the network")
@@ -55,7 +55,7 @@ def decide(network: Network, edge: int, accept: bool, seed: int = 0, progress: P
     bound = best.bound if (window == free).all() else min(network.best.bound, best.energy)
     if network.graph.decided[edge] != UNDECIDED and (window != free).any():
         bound = -np.inf
-    return Network(graph, best._replace(bound=bound), Posterior(marginal, samples, old.r_hat), network.notes)
+    return replace(network, graph=graph, best=best._replace(bound=bound), posterior=Posterior(marginal, samples, old.r_hat))
 
 
 def _window(energy: Energy, edge: int, before: BoolArray, after: BoolArray) -> BoolArray:

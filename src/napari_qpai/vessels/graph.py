@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_qpai.core.arrays import FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.volume import Placement
 from napari_qpai.vessels.settings import Costs
 
 MAX_EDGES = 500_000
@@ -20,6 +21,7 @@ class Grid:
 
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
+    placement: Placement = field(default_factory=Placement)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ def infer_network(
         notes.append(f"The search stopped at its time limit, proven within {best.gap:.1%} of the best energy.")
     if posterior.unsettled:
         notes.append(f"The chains disagree on {posterior.unsettled:,} of {len(free):,} edges. Take more samples.")
-    return Network(graph, best, posterior, tuple(notes))
+    return Network(graph, best, posterior, settings, tuple(notes))
 
 
 def feasible_start(graph: HypothesisGraph, energy: Energy) -> BoolArray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
+from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import kernel
 from napari_qpai.vessels.connectivity import degrees, find, join
 from napari_qpai.vessels.energy import count_events
@@ -55,9 +56,12 @@ def measure(graph: HypothesisGraph, state: BoolArray) -> Statistics:
     return Statistics(float(total), forks, trees, float(radius), float(tortuosity))
 
 
-def intervals(graph: HypothesisGraph, samples: BoolArray) -> FloatArray:
+def intervals(graph: HypothesisGraph, samples: BoolArray, progress: Progress = silent) -> FloatArray:
     """For each statistic, the 2.5th, 50th and 97.5th percentile over the samples in which it is defined."""
-    values = np.array([measure(graph, sample) for sample in samples])
+    values = np.empty((len(samples), len(Statistics._fields)))
+    for index, sample in enumerate(samples):
+        progress(index / len(samples), "Measuring the samples")
+        values[index] = measure(graph, sample)
     defined = (column[np.isfinite(column)] for column in values.T)
     return np.array([np.percentile(v, INTERVAL_PERCENT, method="nearest") if v.size else [np.nan] * 3 for v in defined])
 

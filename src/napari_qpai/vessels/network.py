@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
-from napari_qpai.vessels.graph import UNDECIDED, HypothesisGraph
+from napari_qpai.vessels.graph import REJECTED, UNDECIDED, HypothesisGraph
+from napari_qpai.vessels.settings import EdgeSelection, NetworkSettings
 from napari_qpai.vessels.solvers.map_solver import MapNetwork
 from napari_qpai.vessels.solvers.posterior import Posterior
 
@@ -17,6 +18,7 @@ class Network:
     graph: HypothesisGraph
     best: MapNetwork
     posterior: Posterior
+    settings: NetworkSettings
     notes: tuple[str, ...] = ()
 
     @property
@@ -26,6 +28,10 @@ class Network:
     @property
     def marginal(self) -> FloatArray:
         return self.posterior.marginal
+
+    def kept(self, selection: EdgeSelection) -> BoolArray:
+        offered = self.in_map if selection.keep == "map" else self.graph.decided != REJECTED
+        return offered & (self.marginal >= selection.min_probability)
 
     def doubtful(self) -> IntArray:
         """The undecided edges that are in doubt, those nearest to even odds first."""

@@ -55,3 +55,12 @@ class NetworkSettings(Settings):
     def costs(self, defaults: Costs) -> Costs:
         chosen = {name: getattr(self, f"{name}_cost") for name in ("root", "terminal", "bifurcation")}
         return defaults.model_copy(update={name: cost for name, cost in chosen.items() if cost is not None})
+
+
+class EdgeSelection(Settings):
+    """The edges that are drawn, measured and exported: the viewer's slider."""
+
+    keep: Literal["map", "all"] = "map"
+    """Start from the edges of the most probable network, or from all candidates."""
+    min_probability: Annotated[float, Field(ge=0, le=1)] = 0
+    """Of those, keep the edges whose marginal is at least this."""

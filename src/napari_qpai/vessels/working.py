@@ -58,9 +58,9 @@ def grid_of(volume: Volume) -> tuple[Grid, str]:
     """The volume's voxels, and their unit: mm, or px if a size that matters is unknown."""
     sizes = list(zip(volume.spacing_mm, volume.spatial_shape, strict=True))
     if any(size is None and side > 1 for size, side in sizes) or not any(volume.spacing_mm):
-        return Grid(volume.spatial_shape, (1.0,) * len(sizes)), "px"
+        return Grid(volume.spatial_shape, (1.0,) * len(sizes), volume.placement), "px"
     finest = min(size for size in volume.spacing_mm if size)
-    return Grid(volume.spatial_shape, tuple(float(size or finest) for size, _ in sizes)), "mm"
+    return Grid(volume.spatial_shape, tuple(float(size or finest) for size, _ in sizes), volume.placement), "mm"
 
 
 def prepare(volume: Volume, mask: BoolArray | None, settings: NetworkSettings) -> WorkingImage:

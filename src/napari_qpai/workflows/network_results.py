@@ -1,0 +1,104 @@
+"""A folder with a vessel network's images, tables and graph files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from napari_qpai.core.arrays import Array
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.volume import Volume
+from napari_qpai.io.network_graphml import write_graph
+from napari_qpai.io.network_swc import write_swc
+from napari_qpai.io.write import write_volume
+from napari_qpai.vessels.drawing import branch_labels, draw_paths
+from napari_qpai.vessels.graph import Grid
+from napari_qpai.vessels.network import Network
+from napari_qpai.vessels.settings import EdgeSelection
+from napari_qpai.workflows.network_tables import branch_table, edge_table, statistics_table
+from napari_qpai.workflows.tables import write_table
+
+IMAGES = ("centrelines.tif", "probability.tif", "branches.tif")
+FILES = (*IMAGES, "network.swc", "edges.csv", "branches.csv", "network_statistics.csv", "network.graphml")
+
+
+def existing_results(folder: Path) -> list[Path]:
+    return [folder / name for name in FILES if (folder / name).exists()]
+
+
+def check_free(folder: Path, inputs: Sequence[Path | None] = (), overwrite: bool = False) -> None:
+    """Refuse a folder in which results would replace an input or, unasked, any file."""
+    if folder.exists() and not folder.is_dir():
+        raise QpaiError(f"{folder} is a file, not a folder.")
+    taken = existing_results(folder)
+    for path in taken:
+        if any(given and given.exists() and path.samefile(given) for given in inputs):
+            raise QpaiError(f"The results would replace the input, {path}. Choose another folder.")
+    if taken and not overwrite:
+        raise QpaiError(f"{taken[0]} exists. Choose another folder, or replace the results with --overwrite.")
+
+
+def write_network(
+    network: Network,
+    folder: str | Path,
+    selection: EdgeSelection | None = None,
+    *,
+    like: Volume | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Write all files aside, then move them in, and return the statistics. `like` is the network's image.
+
+    SWC needs a graph with positions, and the images one that came from an image.
+    """
+    folder, graph, kept = Path(folder), network.graph, network.kept(selection or EdgeSelection())
+    inputs = [like.source] if like else []
+    check_free(folder, inputs, overwrite)
+    edges, statistics = edge_table(network, kept), statistics_table(network, kept, part(progress, 0, 0.2))
+    attributes = edges.drop(columns=["source", "target", "unit"], errors="ignore").to_dict("list")
+    writers: dict[str, Callable[[Path], None]] = {
+        "edges.csv": lambda path: write_table(path, edges),
+        "branches.csv": lambda path: write_table(path, branch_table(network, kept)),
+        "network_statistics.csv": lambda path: write_table(path, statistics),
+        "network.graphml": lambda path: write_graph(path, network, attributes),
+    }
+    if graph.paths:
+        writers["network.swc"] = lambda path: write_swc(path, graph, kept)
+    if graph.paths and graph.paths.grid:
+        template = like or _blank_volume(graph.paths.grid, graph.paths.unit)
+
+        def write_image(path: Path, image: Array) -> None:
+            plain = replace(template, data=image, axes=template.spatial_axes, wavelengths_nm=None, unit="", note="")
+            write_volume(path, replace(plain, name=path.stem))
+
+        writers |= {
+            "centrelines.tif": lambda path: write_image(path, draw_paths(graph, kept.astype(np.uint8))),
+            "probability.tif": lambda path: write_image(path, draw_paths(graph, network.marginal.astype(np.float32))),
+            "branches.tif": lambda path: write_image(path, branch_labels(graph, kept)),
+        }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".unfinished-", dir=folder) as aside:
+            for index, (name, write) in enumerate(writers.items()):
+                progress(0.2 + 0.8 * index / len(writers), f"Writing {name}")
+                write(Path(aside, name))
+            progress(1, "Moving the files in")
+            check_free(folder, inputs, overwrite)  # another run may have finished meanwhile
+            for name in FILES:
+                if name in writers:
+                    Path(aside, name).replace(folder / name)
+                else:  # so that no file of an earlier run passes for part of this one
+                    (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise QpaiError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+    return statistics
+
+
+def _blank_volume(grid: Grid, unit: str) -> Volume:
+    spacing_mm = grid.spacing if unit == "mm" else (None,) * len(grid.shape)
+    axes = "zyx" if len(grid.shape) == 3 else "zx"
+    return Volume(np.broadcast_to(False, grid.shape), axes, spacing_mm, placement=grid.placement)
