@@ -1,4 +1,4 @@
-"""Solves −∇·D∇φ + μa φ = q on a tensor grid, with D = 1 / (3 (μa + μs′)) and φ = 2 J·n on the surface.
+"""Solves −∇·D∇φ + μa φ = q on a tensor grid, with D = 1 / (3 (a μa + μs′)) and φ = 2 J·n on the surface.
 
 Conjugate gradients, preconditioned by the exact solution for uniform tissue, which separates by axis.
 """
@@ -11,7 +11,7 @@ from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.threads import kernel
 
 MOST_ITERATIONS = 500
-A=[1.]
+ABSORPTION_SHARE = 0.85  # a in D, at which the fluence within vessels best follows Monte Carlo
 
 
 def solve(
@@ -23,10 +23,10 @@ def solve(
     guess: FloatArray,
     tolerance: float,
 ) -> FloatArray:
-    """Cells with no scattering lie outside. `facing` tissues the leak into them, by axis."""
+    """Cells with no scattering lie outside. `facing` scales the leak into them, by axis."""
     tissue = reduced > 0
     typical = [float(np.median(per_mm[tissue][::11])) for per_mm in (absorption, reduced)]
-    links, diagonal = _assemble(*widths, absorption, (reduced + A[0] * absorption) * tissue, facing)
+    links, diagonal = _assemble(*widths, absorption, (reduced + ABSORPTION_SHARE * absorption) * tissue, facing)
     uniform_inverse = _uniform_inverse(widths, *typical)
     solution, direction, product = guess.copy(), np.zeros_like(guess), np.empty_like(guess)
     _apply(links, diagonal, solution, product)
@@ -68,28 +68,28 @@ def _uniform_inverse(widths: Sequence[FloatArray], absorption: float, reduced: f
 
 
 @kernel(fastmath=True)
-def _assemble(dz: Array, dy: Array, dx: Array, absorption: Array, reduced: Array, facing: Array) -> tuple[Array, Array]:
+def _assemble(dz: Array, dy: Array, dx: Array, absorption: Array, transport: Array, facing: Array) -> tuple[Array, Array]:
     """Each cell's conductance to the next along each axis, and the matrix's diagonal."""
     nz, ny, nx = absorption.shape
     links, diagonal = np.zeros((3, nz, ny, nx), np.float32), np.ones((nz, ny, nx))
     for z in range(nz):
         for y in range(ny):
             for x in range(nx):
-                if reduced[z, y, x] == 0:
+                if transport[z, y, x] == 0:
                     continue
                 volume = dz[z] * dy[y] * dx[x]
                 total = absorption[z, y, x] * volume
                 for axis in range(3):
                     width = (dz[z], dy[y], dx[x])[axis]
-                    own = 1.5 * width * reduced[z, y, x]
+                    own = 1.5 * width * transport[z, y, x]
                     for side in (-1, 1):
                         a, b, c = z + side * (axis == 0), y + side * (axis == 1), x + side * (axis == 2)
                         if not (0 <= a < nz and 0 <= b < ny and 0 <= c < nx):
                             total += volume / width / (own + 2)
-                        elif reduced[a, b, c] == 0:
+                        elif transport[a, b, c] == 0:
                             total += volume / width / (own + 2 / facing[axis, z, y, x])
                         else:
-                            other = 1.5 * (dz[a], dy[b], dx[c])[axis] * reduced[a, b, c]
+                            other = 1.5 * (dz[a], dy[b], dx[c])[axis] * transport[a, b, c]
                             link = np.float32(volume / width / (own + other))
                             total += link
                             if side == 1:

@@ -29,6 +29,11 @@ def water_per_cm(wavelengths_nm: Sequence[float]) -> FloatArray:
     return _column(wavelengths_nm, 3)
 
 
+def nearest_tabulated(wavelengths_nm: Sequence[float] | None, count: int = 1) -> list[float]:
+    """Wavelengths to look spectra up at: 800 nm stands in for unknown ones, and for those outside the table."""
+    return [nm if tabulated([nm]) else REFERENCE_NM for nm in wavelengths_nm or [REFERENCE_NM] * count]
+
+
 def scattering_factor(wavelengths_nm: Sequence[float], power: float) -> FloatArray:
     """Scattering relative to that at 800 nm."""
     return (np.asarray(wavelengths_nm, float) / REFERENCE_NM) ** -power

@@ -12,6 +12,7 @@ from napari_qpai.core.resampling import coarse_shape, enlarge
 from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
+from napari_qpai.optics.rays import light_frame
 from napari_qpai.optics.windows import is_diffusive
 
 SKETCH_PHOTONS = 100_000
@@ -45,6 +46,16 @@ def sketch_fluence(medium: Medium, device: Device, progress: Progress = silent) 
     if device.swept:
         fluence = fluence[:, [fluence.shape[1] // 2]]
     return np.exp(enlarge(np.log(np.maximum(fluence, 1e-12)), medium.shape))
+
+
+def bath_transmission(device: Device, medium: Medium, water_per_cm: float) -> float:
+    """The share of the light that crosses the water between a bath's lights and the medium's box."""
+    if device.tissue.coupling != "bath":
+        return 1.0
+    starts = np.array([light.position_mm for light in device.lights]) + medium.origin_mm(device)
+    directions = np.array([light_frame(light)[0] for light in device.lights]) + 1e-12
+    path_mm = ((medium.box_mm[:, None] - starts) / directions).min(axis=0).max(axis=1).clip(0, 2000)
+    return float(np.average(np.exp(-water_per_cm * path_mm / 10), weights=[light.energy for light in device.lights]))
 
 
 def point_source_fluence(device: Device, distances_mm: FloatArray, seed: int) -> FloatArray:

@@ -44,8 +44,7 @@ class _Builder:
         self.image_mm = device.grid.shape * self.spacing
         self.corner_mm = self.padding * (0, 1, 1) * self.spacing
         self.wavelengths = device.wavelengths_nm or (spectra.REFERENCE_NM,)
-        # Outside the tabulated range, everything absorbs as it does at 800 nm.
-        self.spectral = [nm if spectra.tabulated([nm]) else spectra.REFERENCE_NM for nm in self.wavelengths]
+        self.spectral = spectra.nearest_tabulated(self.wavelengths)
         self.depth_mm = self._depth_below_surface()
         self.tissue = self.depth_mm > 0
         self.soft_edges = self._varies()

@@ -13,6 +13,8 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.shared_paths import paths_can_be_shared, swept_fluence
+from napari_qpai.optics.spectra import nearest_tabulated, water_per_cm
+from napari_qpai.optics.uniform import bath_transmission
 from napari_qpai.optics.windows import weight_windows
 from napari_qpai.simulation.phantoms import random_phantom
 
@@ -35,10 +37,14 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
     count, image = len(phantom.media), phantom.media[0].image
     fluence = np.stack(
         [
-            simulate_light(medium, device, int(rng.integers(2**62)), quality, part(progress, n / count, (n + 1) / count))
+            simulate_light(
+                medium, device, int(rng.integers(2**62)), quality, part(progress, n / count, (n + 1) / count)
+            )
             for n, medium in enumerate(phantom.media)
         ]
     )
+    for light, water in zip(fluence, water_per_cm(nearest_tabulated(device.wavelengths_nm)), strict=True):
+        light *= bath_transmission(device, phantom.media[0], water)
     absorption = np.stack([medium.absorption_per_cm[image] for medium in phantom.media])
     gains = [simulated_gain(device, nm) for nm in device.wavelengths_nm or [None]]
     signal = add_noise(np.float32(gains).reshape(-1, 1, 1, 1) * absorption * fluence, device.noise, rng)
@@ -67,7 +73,9 @@ def simulated_gain(device: Device, wavelength_nm: float | None) -> float:
     return device.gain_at(wavelength_nm) or GAIN_IF_UNKNOWN
 
 
-def simulate_light(medium: Medium, device: Device, seed: int, quality: float, progress: Progress = silent) -> FloatArray:
+def simulate_light(
+    medium: Medium, device: Device, seed: int, quality: float, progress: Progress = silent
+) -> FloatArray:
     """Monte Carlo fluence, with the shortcuts that make many scans affordable."""
     shared = int(PROBE_BLUR_MM / medium.spacing_mm[1] + 1e-6) if device.swept and medium.shape[1] > 1 else 0
     if paths_can_be_shared(medium, device):
