@@ -1,10 +1,11 @@
 """The table of commands, and how their errors reach the user."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
 
 COMMANDS = {
     "view": "Open napari with the plugin docked.",
@@ -15,6 +16,7 @@ COMMANDS = {
     "vessels": "Infer a vessel network with a probability on every edge.",
     "train-vessels": "Train the vessel models on labelled images.",
     "compare-samplers": "Compare the network samplers with exact marginals.",
+    "devices": "List the built-in devices, or print, copy or check one.",
     "fluence": "Simulate the light in a box of tissue.",
     "simulate": "Simulate scans with ground truth.",
     "train": "Train a model for a device.",
@@ -39,23 +41,30 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Bad input gives status 2 and one line; a command may return another status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe has no ≥ or μ
     try:
         return build_app()(arguments, exit_on_error=False, print_error=False) or 0
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        from pydantic import ValidationError
-
-        from napari_qpai.core.errors import QpaiError, describe_invalid
-
-        cause = error.__cause__ if isinstance(error, CycloptsError) else error
-        if isinstance(cause, ValidationError):
-            message = describe_invalid(cause)
-        elif isinstance(error, MemoryError):
-            message = "Out of memory. Crop or bin the scan."
-        elif isinstance(error, QpaiError | CycloptsError | OSError):
-            message = str(error)
-        else:
+        if (message := _explain(error)) is None:
             raise
         print("qpai:", *message.split(), file=sys.stderr)
         return 2
+
+
+def _explain(error: Exception) -> str | None:
+    """None for a fault of the program, which keeps its traceback."""
+    if isinstance(error, UnknownCommandError):  # its own message would import every command
+        return f"There is no command '{(error.unused_tokens or [''])[0]}'. The commands are: {', '.join(COMMANDS)}."
+    from pydantic import ValidationError
+
+    from napari_qpai.core.errors import QpaiError, describe_invalid
+
+    cause = error.__cause__ if isinstance(error, CycloptsError) else error
+    if isinstance(cause, ValidationError):
+        return describe_invalid(cause)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Crop or bin the scan."
+    return str(error) if isinstance(error, QpaiError | CycloptsError | OSError) else None

@@ -1,10 +1,11 @@
 """A scanner: its lights, the tissue that it expects, its gain and its noise."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, ValidationError, WrapValidator, model_validator
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.settings import Settings
@@ -18,15 +19,45 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
-def _pair(value: object) -> object:
-    return (value, value) if isinstance(value, int | float) else value
+def _distinct(values: tuple[float, ...]) -> tuple[float, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("give each wavelength once")
+    return values
 
+
+def _numbers(advice: str, prepare: Callable[[Any], Any] = lambda value: value) -> WrapValidator:
+    """Report one problem for the whole value: a bound that it breaks, or else the form that it should have."""
+
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
+        if isinstance(value, bool):
+            raise ValueError(advice)
+        try:
+            return handler(prepare(value))
+        except ValidationError as error:
+            bounds = (problem["msg"] for problem in error.errors() if "_than" in problem["type"])
+            raise ValueError(next(bounds, advice)) from None
+
+    return WrapValidator(validate)
+
+
+ONE_OR_TWO = _numbers(
+    "give one number with no unit, or two as [1, 2]",
+    lambda value: (value, value) if isinstance(value, int | float | str) else value,
+)
+THREE = _numbers("give three numbers with no unit, as [z, y, x]")
 
 Length = Annotated[float, Field(ge=0, le=1000)]
 Position = Annotated[float, Field(ge=-1000, le=1000)]
 Coefficient = Annotated[float, Field(ge=1e-4, le=1000)]
 Angle = Annotated[float, Field(ge=0, le=1.5)]
-Range = Annotated[tuple[Coefficient, Coefficient], BeforeValidator(_pair), AfterValidator(_ordered)]
+Power = Annotated[float, Field(ge=0, le=4)]
+Count = Annotated[int, Field(ge=0, le=100)]
+Side = Annotated[int, Field(ge=4, le=100_000)]
+Slices = Annotated[int, Field(ge=1, le=100_000)]
+Scale = Annotated[float, Field(gt=0, le=1e18)]
+Wavelength = Annotated[float, Field(ge=100, le=20_000)]
+Vector = Annotated[tuple[Position, Position, Position], THREE]
+Range = Annotated[tuple[Coefficient, Coefficient], ONE_OR_TWO, AfterValidator(_ordered)]
 """Lowest and highest value. One number stands for both."""
 
 
@@ -34,23 +65,30 @@ class Light(Settings):
     """One emitter. Vectors are (z, y, x), from the device's origin."""
 
     shape: Literal["line", "rectangle", "disc", "gaussian"]
-    size_mm: Annotated[tuple[Length, Length], BeforeValidator(_pair)]
+    size_mm: Annotated[tuple[Length, Length], ONE_OR_TWO]
     """Extent along and across `along`: a line's length, a rectangle's sides, a disc's diameter, a Gaussian's FWHM."""
-    position_mm: tuple[Position, Position, Position] = (0, 0, 0)
-    direction: tuple[Position, Position, Position] = (1, 0, 0)
-    along: tuple[Position, Position, Position] = (0, 0, 1)
+    position_mm: Vector = (0, 0, 0)
+    direction: Vector = (1, 0, 0)
+    along: Vector = (0, 0, 1)
     """The direction of the first size, once made perpendicular to `direction`."""
     spread: Literal["uniform", "gaussian"] = "uniform"
-    spread_rad: Annotated[tuple[Angle, Angle], BeforeValidator(_pair)] = (0, 0)
+    spread_rad: Annotated[tuple[Angle, Angle], ONE_OR_TWO] = (0, 0)
     """Half-width (uniform) or standard deviation (Gaussian) of the angle, along and across."""
-    energy: PositiveFloat = 1
+    energy: Scale = 1
     """Relative to the other lights. Together they deliver one unit."""
 
     @model_validator(mode="after")
     def _has_a_frame(self) -> Self:
-        lengths = math.hypot(*self.direction) * math.hypot(*self.along)
-        if abs(sum(a * b for a, b in zip(self.direction, self.along, strict=True))) >= 0.9999 * lengths:
+        lengths = math.hypot(*self.direction), math.hypot(*self.along)
+        overlap = abs(sum(a * b for a, b in zip(self.direction, self.along, strict=True)))
+        if min(lengths) < 1e-9 or overlap >= 0.9999 * math.prod(lengths):
             raise ValueError("direction and along must be non-zero and not parallel")
+        return self
+
+    @model_validator(mode="after")
+    def _a_line_has_no_width(self) -> Self:
+        if self.shape == "line" and self.size_mm[1] not in (0, self.size_mm[0]):
+            raise ValueError('a line has one size_mm: for a width too, use shape = "rectangle"')
         return self
 
 
@@ -60,14 +98,10 @@ class Tissue(Settings):
     background_absorption_per_cm: Range = (0.05, 0.5)
     vessel_absorption_per_cm: Range = (1, 12)
     reduced_scattering_per_cm: Range = (5, 15)
-    scattering_power: Annotated[
-        tuple[Annotated[float, Field(ge=0, le=4)], Annotated[float, Field(ge=0, le=4)]],
-        BeforeValidator(_pair),
-        AfterValidator(_ordered),
-    ] = (0.8, 1.4)
+    scattering_power: Annotated[tuple[Power, Power], ONE_OR_TWO, AfterValidator(_ordered)] = (0.8, 1.4)
     """Reduced scattering falls as wavelength to the minus this power."""
     anisotropy: Annotated[float, Field(ge=0, le=0.99)] = 0.9
-    margin_mm: tuple[Length, Length, Length] = (10, 10, 10)
+    margin_mm: Annotated[tuple[Length, Length, Length], THREE] = (10, 10, 10)
     """How far the scene continues below the image, and either side of it in y and x."""
     coupling: Literal["contact", "layer", "bath"] = "layer"
     """Tissue fills the image (contact), may lie under water or gel (layer), or is surrounded by water (bath)."""
@@ -76,11 +110,7 @@ class Tissue(Settings):
 class Anatomy(Settings):
     """What simulated phantoms hold."""
 
-    vessel_count: Annotated[
-        tuple[Annotated[int, Field(ge=0, le=100)], Annotated[int, Field(ge=0, le=100)]],
-        BeforeValidator(_pair),
-        AfterValidator(_ordered),
-    ] = (1, 7)
+    vessel_count: Annotated[tuple[Count, Count], ONE_OR_TWO, AfterValidator(_ordered)] = (1, 7)
     vessel_radius_mm: Range = (0.3, 2.5)
     vessel_depth_mm: Range | None = None
     """Depth of the vessels' centres. By default, anywhere in the upper part of the tissue."""
@@ -93,8 +123,8 @@ class Anatomy(Settings):
 class Noise(Settings):
     """Signal × N(1, relative) + N(mean, std), in the scan's units."""
 
-    mean: float = 0
-    std: NonNegativeFloat = 0
+    mean: Annotated[float, Field(ge=-1e18, le=1e18)] = 0
+    std: Annotated[float, Field(ge=0, le=1e18)] = 0
     relative: Annotated[float, Field(ge=0, le=1)] = 0.03
     clipped: bool = False
     """Whether negative values are stored as zero."""
@@ -103,8 +133,8 @@ class Noise(Settings):
 class Grid(Settings):
     """The image that simulated scans fill, as (z, y, x). One slice in y makes 2D scans."""
 
-    shape: tuple[Annotated[int, Field(ge=4)], Annotated[int, Field(ge=1)], Annotated[int, Field(ge=4)]] = (48, 48, 48)
-    spacing_mm: tuple[Coefficient, Coefficient, Coefficient] = (0.5, 0.5, 0.5)
+    shape: Annotated[tuple[Side, Slices, Side], THREE] = (48, 48, 48)
+    spacing_mm: Annotated[tuple[Coefficient, Coefficient, Coefficient], THREE] = (0.5, 0.5, 0.5)
 
 
 class Device(Settings):
@@ -117,9 +147,9 @@ class Device(Settings):
     """Positions count from the middle of the image's top face, or from the image's centre."""
     swept: bool = False
     """Whether the lights move with the probe, centred over each y slice as it is recorded."""
-    gain: PositiveFloat | tuple[PositiveFloat, ...] | None = None
+    gain: Annotated[Scale | tuple[Scale, ...] | None, _numbers("give one number, or a list of them")] = None
     """Signal per unit of absorption × fluence: one number, or one for each of `wavelengths_nm`."""
-    wavelengths_nm: tuple[PositiveFloat, ...] = ()
+    wavelengths_nm: Annotated[tuple[Wavelength, ...], AfterValidator(_distinct)] = ()
     lights: Annotated[tuple[Light, ...], Field(min_length=1, max_length=1024)]
     tissue: Tissue = Tissue()
     anatomy: Anatomy = Anatomy()
@@ -149,11 +179,13 @@ def built_in_devices() -> dict[str, Path]:
     return {path.stem: path for path in sorted((DATA / "devices").glob("*.toml"))}
 
 
-def load_device(device: Device | str | Path) -> Device:
-    """A built-in device by its name, or any other from its TOML file."""
-    if isinstance(device, Device):
-        return device
+def device_path(device: str | Path) -> Path:
     path = built_in_devices().get(str(device), Path(device))
     if not path.exists():
         raise QpaiError(f"No device '{device}'. Give a TOML file or one of: {', '.join(built_in_devices())}.")
-    return Device.from_toml(path)
+    return path
+
+
+def load_device(device: Device | str | Path) -> Device:
+    """A built-in device by its name, or any other from its TOML file."""
+    return device if isinstance(device, Device) else Device.from_toml(device_path(device))

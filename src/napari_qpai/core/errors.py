@@ -1,6 +1,20 @@
 """The errors that users see."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import ValidationError
+
+MOST_PROBLEMS = 5
+PLAIN_WORDS = {
+    "extra_forbidden": "unknown key",
+    "missing": "missing",
+    "float_parsing": "give a plain number, with a decimal point and no unit",
+    "model_type": "give a table of keys",
+    "tuple_type": "give a list, in square brackets",
+    "too_short": "give at least {min_length}",
+    "too_long": "give at most {max_length} values",
+}
 
 
 class QpaiError(ValueError):
@@ -8,11 +22,22 @@ class QpaiError(ValueError):
 
 
 def describe_invalid(error: ValidationError) -> str:
-    """One line that names each key which failed validation. Lists count from 1."""
-    problems = []
-    for problem in error.errors():
-        key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"]).lstrip(".")
-        cause = {"extra_forbidden": "unknown key", "missing": "missing"}.get(problem["type"], problem["msg"])
-        cause = cause.removeprefix("Value error, ")
-        problems.append(f"{key}: {cause}" if key else cause)
-    return "; ".join(problems)
+    """One line that names the keys which failed validation. Lists count from 1."""
+    problems = error.errors()
+    # A list whose items failed is also reported as too short.
+    parents = {problem["loc"][:end] for problem in problems for end in range(len(problem["loc"]))}
+    lines = [_describe(problem) for problem in problems if problem["loc"] not in parents]
+    if len(lines) > MOST_PROBLEMS:
+        lines[MOST_PROBLEMS:] = [f"and {len(lines) - MOST_PROBLEMS} more"]
+    return " ".join("; ".join(lines).split())
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"]).lstrip(".")
+    if problem["type"] == "tuple_type" and isinstance(problem["input"], dict):
+        cause = f"start each with [[{key}]], in double brackets"
+    elif problem["type"] in PLAIN_WORDS:
+        cause = PLAIN_WORDS[problem["type"]].format_map(problem.get("ctx", {}))
+    else:
+        cause = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {cause}" if key else cause

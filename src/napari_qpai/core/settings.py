@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -21,18 +21,28 @@ class Settings(BaseModel):
     @classmethod
     def from_toml(cls, path: Path) -> Self:
         try:
-            if path.stat().st_size > MAX_TOML_BYTES:
-                raise QpaiError(f"{path.name} is larger than the limit of {MAX_TOML_BYTES >> 20} MB.")
-            return cls.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-        except OSError as error:
-            raise QpaiError(f"Cannot read {path}: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise QpaiError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise QpaiError(f"{path.name} is not valid TOML: {error}.") from error
+            return cls.model_validate(_read_toml(path))
         except ValidationError as error:
             raise QpaiError(f"{path.name}: {describe_invalid(error)}.") from error
 
     def write_toml(self, path: Path) -> None:
         with atomic_path(path) as partial:
             partial.write_text(tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)), "utf-8")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise QpaiError(f"{path.name} is larger than the limit of {MAX_TOML_BYTES >> 20} MB.")
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    except QpaiError:
+        raise
+    except OSError as error:
+        raise QpaiError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise QpaiError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise QpaiError(f"{path.name} is not valid TOML: {error}.") from error
+    if not content:
+        raise QpaiError(f"{path.name} is empty.")
+    return content

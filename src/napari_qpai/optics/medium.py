@@ -47,7 +47,7 @@ class Medium:
 
     @property
     def scatters(self) -> BoolArray:
-        return self.per_voxel(self.scattering_per_cm > CLEAR_SHARE * np.max(self.scattering_per_cm))
+        return self.per_voxel(np.asarray(self.scattering_per_cm) > CLEAR_SHARE * np.max(self.scattering_per_cm))
 
     def per_voxel(self, value: Array | float) -> Array:
         return np.broadcast_to(value, self.shape)

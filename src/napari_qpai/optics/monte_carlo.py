@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.arrays import FloatArray, floats
 from napari_qpai.core.device import Device
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import map_threads
@@ -54,10 +54,7 @@ def transport(
         reach = shared_slices + 0.5
         pulses = len(probe_y_mm) / (2 * reach)
     to_voxels = np.array([*1 / spacing, 1, 1, 1, 1 / spacing[1]], np.float32)
-    geometry = [
-        tuple(np.ravel(values).astype(np.float32))
-        for values in (10 / rate_per_cm / spacing, medium.box_mm / spacing, medium.shape)
-    ]
+    step, box, counts = map(floats, (10 / rate_per_cm / spacing, medium.box_mm / spacing, medium.shape))
     batches = _batch_count(medium, photons, rate_per_cm, windows is not None)
 
     def run(batch: int) -> tuple[FloatArray, FloatArray]:
@@ -65,8 +62,8 @@ def transport(
         rays = emit_rays(device, medium, (photons + batch) // batches, rng, probe_y_mm) * to_voxels
         seeds = rng.integers(1, 2**32, lanes.VOXEL, np.uint32)
         escaped = np.zeros(2 * count_escapes)
-        g = np.float32(medium.anisotropy)
-        return lanes.trace(rays, seeds, voxels.reshape(-1, 3), *geometry, g, np.float32(reach), escaped), escaped
+        g, seen = floats((medium.anisotropy, reach))
+        return lanes.trace(rays, seeds, voxels.reshape(-1, 3), step, box, counts, g, seen, escaped), escaped
 
     total, escaped = np.zeros(len(voxels.reshape(-1, 3))), np.zeros(2)
     for done, (tally, lost) in enumerate(map_threads(run, range(batches)), 1):

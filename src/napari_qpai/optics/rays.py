@@ -54,6 +54,12 @@ def emit_rays(
     return rays
 
 
+def share_entering(device: Device, medium: Medium) -> float:
+    """The share of the device's energy that enters the box."""
+    count = 10_000
+    return len(emit_rays(device, medium, count, np.random.default_rng(0))) / count
+
+
 @kernel(inline="always")
 def _draw(profile: int, u: float, v: float) -> tuple[float, float]:
     """Two uniform numbers to a point in the square or disc of radius 1, or of a standard normal."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_qpai.core.arrays import Array, FloatArray
+from napari_qpai.core.arrays import Array, FloatArray, floats
 from napari_qpai.core.device import Device
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import kernel, map_threads
@@ -75,8 +75,7 @@ def swept_fluence(
 
     box = medium.box_mm / spacing
     box[:, 1] = 0, 2 * far + 1
-    step = 10 * step_cm / spacing
-    geometry = [tuple(np.ravel(values).astype(np.float32)) for values in (step, box, (nz, 2 * far + 1, nx))]
+    step, corners, counts = map(floats, (10 * step_cm / spacing, box, (nz, 2 * far + 1, nx)))
     strides = tuple(np.array([nx * width, 1, width], np.int32))
     corridor = Medium(
         np.broadcast_to(np.float32(0), (nz, 2 * far + 1, nx)),
@@ -92,10 +91,12 @@ def swept_fluence(
         rng = np.random.default_rng([seed, batch])
         rays = emit_rays(device, corridor, (photons + batch) // batches, rng)
         rays *= np.array([*1 / spacing, 1, 1, 1, 1 / spacing[1]], np.float32)
-        rays[:, :3] -= rays[:, 3:6] * (rng.random((len(rays), 1), np.float32) * step.astype(np.float32))
+        rays[:, :3] -= rays[:, 3:6] * (rng.random((len(rays), 1), np.float32) * np.array(step))
         seeds = rng.integers(1, 2**32, VOXEL, np.uint32)
         reach = np.float32(shared_slices + 0.5)
-        tally = _trace(rays, seeds, survival.ravel(), rarity, blocks, *geometry, strides, np.float32(g), reach)
+        tally = _trace(
+            rays, seeds, survival.ravel(), rarity, blocks, step, corners, counts, strides, np.float32(g), reach
+        )
         return tally.reshape(survival.shape)[..., far - first : far - first + ny]
 
     total = np.zeros(thickness.shape)

@@ -42,10 +42,14 @@ def random_device(rng: np.random.Generator) -> Device:
         anatomy=Anatomy(
             vessel_count=(0 if kind == "ring" else 1, 7),
             vessel_radius_mm=(0.6 * grid.spacing_mm[0], rng.uniform(0.05, 0.14) * depth_mm),
-            vessel_direction="elevation" if grid.shape[1] == 1 and rng.random() < 0.8 else rng.choice(["lateral", "any"]),
+            vessel_direction="elevation"
+            if grid.shape[1] == 1 and rng.random() < 0.8
+            else rng.choice(["lateral", "any"]),
             branching=bool(rng.random() < 0.7),
         ),
-        noise=Noise(mean=std * clipped * rng.uniform(0.5, 1.5), std=std, relative=rng.uniform(0, 0.05), clipped=clipped),
+        noise=Noise(
+            mean=std * clipped * rng.uniform(0.5, 1.5), std=std, relative=rng.uniform(0, 0.05), clipped=clipped
+        ),
         grid=grid,
     )
 

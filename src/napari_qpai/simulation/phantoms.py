@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.device import Device
+from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.optics import spectra
 from napari_qpai.optics.medium import Medium
 from napari_qpai.simulation.tubes import fill_share, grow_vessel
 
+MOST_VOXELS = 256**3
+MOST_VALUES = 10**8  # voxels × wavelengths
 MOST_PADDING = 20  # voxels; the rest of a margin repeats the outermost ones
 WATER_SHARE = 0.65
 MELANIN_POWER = 3.5
@@ -35,13 +38,22 @@ def random_phantom(device: Device, rng: np.random.Generator) -> Phantom:
     return _Builder(device, rng).build()
 
 
+def padded_grid(device: Device) -> tuple[IntArray, tuple[int, ...]]:
+    """The voxels that the margins add to the device's grid, and the shape with them."""
+    padding = np.minimum(np.round(np.divide(device.tissue.margin_mm, device.grid.spacing_mm)), MOST_PADDING).astype(int)
+    shape = tuple(int(n) for n in device.grid.shape + padding * (1, 2, 2))
+    limit = min(MOST_VOXELS, MOST_VALUES // max(len(device.wavelengths_nm), 1))
+    if math.prod(shape) > limit:
+        raise QpaiError(f"grid.shape of device {device.name}, with its margins, is past the limit of {limit:,} voxels.")
+    return padding, shape
+
+
 class _Builder:
     def __init__(self, device: Device, rng: np.random.Generator) -> None:
         self.device, self.rng = device, rng
         self.spacing = np.array(device.grid.spacing_mm)
-        self.padding = np.minimum(np.round(device.tissue.margin_mm / self.spacing), MOST_PADDING).astype(int)
-        self.shape = tuple(int(n) for n in device.grid.shape + self.padding * (1, 2, 2))
-        self.image_mm = device.grid.shape * self.spacing
+        self.padding, self.shape = padded_grid(device)
+        self.image_mm, self.box_mm = self.spacing * device.grid.shape, self.spacing * self.shape
         self.corner_mm = self.padding * (0, 1, 1) * self.spacing
         self.wavelengths = device.wavelengths_nm or (spectra.REFERENCE_NM,)
         self.spectral = spectra.nearest_tabulated(self.wavelengths)
@@ -92,7 +104,7 @@ class _Builder:
         return low * (high / low) ** self.rng.random()
 
     def _smooth_field(self, length_mm: float) -> FloatArray:
-        knots = np.ceil(self.shape * self.spacing / length_mm).astype(int) + 1
+        knots = np.ceil(self.box_mm / length_mm).astype(int) + 1
         field = enlarge(ndimage.gaussian_filter(self.rng.normal(size=2 * knots), 1), self.shape)
         return (field - field.mean()) / field.std()
 
@@ -142,7 +154,7 @@ class _Builder:
             "lateral": np.array([rng.normal(0, 0.1), math.cos(angle), math.sin(angle)]),
             "any": rng.normal(size=3) * (0.6, 1, 1),
         }[anatomy.vessel_direction]
-        return grow_vessel(rng, self._place(radius), heading, radius, self.shape * self.spacing, anatomy.branching)
+        return grow_vessel(rng, self._place(radius), heading, radius, self.box_mm, anatomy.branching)
 
     def _solid_object(self) -> list[FloatArray]:
         """A sphere, or a straight rod along y."""

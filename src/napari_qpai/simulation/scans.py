@@ -6,7 +6,6 @@ import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.device import Device, Noise
-from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.core.volume import Volume
@@ -20,7 +19,6 @@ from napari_qpai.simulation.phantoms import random_phantom
 
 GAIN_IF_UNKNOWN = 1000.0
 VISIBLE_CNR = 2
-MOST_VOXELS = 200**3
 PROBE_BLUR_MM = 0.6
 DIFFUSIVE_ANISOTROPY = 0.7
 WINDOW_POWER = 0.5  # the deepest voxels lie under the noise, and need few photons
@@ -30,8 +28,6 @@ PHOTONS_WITH_WINDOWS, PHOTONS_WITHOUT_WINDOWS, SHARED_PATHS = 1_200_000, 4_000_0
 
 def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progress = silent) -> LabelledScan:
     """One random scan with its ground truth. `quality` scales the number of photons."""
-    if math.prod(device.grid.shape) > MOST_VOXELS:
-        raise QpaiError(f"grid.shape of device {device.name} is past the limit of {MOST_VOXELS:,} simulated voxels.")
     rng = np.random.default_rng(seed)
     phantom = random_phantom(device, rng)
     count, image = len(phantom.media), phantom.media[0].image
@@ -47,7 +43,7 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
         light *= bath_transmission(device, phantom.media[0], water)
     absorption = np.stack([medium.absorption_per_cm[image] for medium in phantom.media])
     gains = [simulated_gain(device, nm) for nm in device.wavelengths_nm or [None]]
-    signal = add_noise(np.float32(gains).reshape(-1, 1, 1, 1) * absorption * fluence, device.noise, rng)
+    signal = add_noise(np.array(gains, np.float32).reshape(-1, 1, 1, 1) * absorption * fluence, device.noise, rng)
 
     visible = (signal >= device.noise.mean + VISIBLE_CNR * device.noise.std).all(axis=0)
     roi = (phantom.vessels | phantom.objects)[image] & visible
@@ -62,10 +58,9 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
         tuple(device.grid.spacing_mm[axis] for axis in spatial),
         device.wavelengths_nm or None,
     )
-    vessels, tissue, so2 = (array[image].reshape(shape) for array in (phantom.vessels, phantom.tissue, phantom.so2))
-    truth = Truth(
-        absorption.reshape(full), fluence.reshape(full), roi.reshape(shape), vessels, tissue, so2 if count > 1 else None
-    )
+    vessels, tissue = (mask[image].reshape(shape) for mask in (phantom.vessels, phantom.tissue))
+    so2 = phantom.so2[image].reshape(shape) if count > 1 else None
+    truth = Truth(absorption.reshape(full), fluence.reshape(full), roi.reshape(shape), vessels, tissue, so2)
     return LabelledScan(scan, truth)
 
 

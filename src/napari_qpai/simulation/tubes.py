@@ -80,7 +80,11 @@ def _paint(share: FloatArray, path: FloatArray, spacing: FloatArray) -> None:
         for i in range(first[0], last[0]):
             for j in range(first[1], last[1]):
                 for k in range(first[2], last[2]):
-                    z, y, x = (i + 0.5) * spacing[0] - a[0], (j + 0.5) * spacing[1] - a[1], (k + 0.5) * spacing[2] - a[2]
+                    z, y, x = (
+                        (i + 0.5) * spacing[0] - a[0],
+                        (j + 0.5) * spacing[1] - a[1],
+                        (k + 0.5) * spacing[2] - a[2],
+                    )
                     t = min(max((z * dz + y * dy + x * dx) / (dz * dz + dy * dy + dx * dx + 1e-12), 0), 1)
                     gap = math.sqrt((z - t * dz) ** 2 + (y - t * dy) ** 2 + (x - t * dx) ** 2)
                     depth = a[3] + t * (b[3] - a[3]) - gap

@@ -2,32 +2,24 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
 
 from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.settings import Settings
 from napari_qpai.io.formats import stem
-from napari_qpai.io.truth import labelled_paths, write_labelled
+from napari_qpai.io.truth import labelled_paths, truth_path, write_labelled
 from napari_qpai.simulation.devices import random_device
 from napari_qpai.simulation.scans import simulate_scan
+from napari_qpai.simulation.settings import SimulateSettings as SimulateSettings
 from napari_qpai.workflows.cluster import map_jobs
 
 ANY_DEVICE = "any"
 RECORD = "simulation.toml"
-
-
-class SimulateSettings(Settings):
-    scans: Annotated[int, Field(ge=1, le=100_000)] = 30
-    """How many scans to simulate."""
-    seed: NonNegativeInt = 0
-    """Scans of different seeds share no phantom."""
-    quality: Annotated[float, Field(ge=0.001, le=1000)] = 1
-    """Scales the number of photons. At 1, a voxel's fluence carries about 5% of noise."""
+DEVICE_ENDING = ".device.toml"
 
 
 class Simulation(Settings):
@@ -60,14 +52,14 @@ def simulate(
     settings, folder = settings or SimulateSettings(), Path(folder).absolute()
     simulation = Simulation(seed=settings.seed, quality=settings.quality, device=device_or_any(device))
     paths = [folder / f"scan_{index:04}.tif" for index in range(settings.scans)]
-    if (folder / RECORD).exists():
-        if Simulation.from_toml(folder / RECORD) != simulation:
-            raise QpaiError(f"{folder} holds scans of another device, seed or quality. Choose a new folder.")
-    elif any(folder.glob("scan_*")):
-        raise QpaiError(f"{folder} holds scans that qpai simulate did not write. Choose a new folder.")
-    else:
+    recorded = simulation_in(folder)
+    if recorded != simulation:
+        # A record without scans is what a mistake in the device leaves behind. It must not block the correction.
+        if any(not path.name.endswith(DEVICE_ENDING) for path in folder.glob("scan_*")):
+            origin = "of another device, seed or quality" if recorded else "that qpai simulate did not write"
+            raise QpaiError(f"{folder} holds scans {origin}. Choose a new folder.")
         simulation.write_toml(folder / RECORD)
-    missing = [(index, path) for index, path in enumerate(paths) if not path.exists()]
+    missing = [(index, path) for index, path in enumerate(paths) if not (path.exists() and truth_path(path).exists())]
     for _ in map_jobs(partial(_simulate_one, simulation), missing, scheduler=scheduler, jobs=1, progress=progress):
         pass
     return [_case(path, simulation.device) for path in paths]
@@ -88,7 +80,7 @@ def simulation_in(folder: Path) -> Simulation | None:
 
 
 def _device_path(scan: Path) -> Path:
-    return scan.with_name(f"{stem(scan)}.device.toml")
+    return scan.with_name(stem(scan) + DEVICE_ENDING)
 
 
 def _case(path: Path, device: Device | None) -> Case:
@@ -101,6 +93,9 @@ def _simulate_one(simulation: Simulation, numbered: tuple[int, Path], progress: 
     index, path = numbered
     rng = np.random.default_rng([simulation.seed, index])
     device = simulation.device or random_device(rng)
+    labelled = simulate_scan(device, int(rng.integers(2**62)), simulation.quality, progress)
+    if simulation_in(path.parent) != simulation:
+        raise QpaiError(f"Another simulation has taken over {path.parent}. Choose a new folder.")
     if simulation.device is None:
         device.write_toml(_device_path(path))
-    write_labelled(path, simulate_scan(device, int(rng.integers(2**62)), simulation.quality, progress), overwrite=True)
+    write_labelled(path, labelled, overwrite=True)
