@@ -186,7 +186,9 @@ def write_graph(path: Path, network: Network, columns: dict[str, list[Any]]) -> 
         for name, place in zip(graph.names, to_xyz(graph.node_positions(), paths.grid).tolist(), strict=True):
             written.nodes[name].update({a: n for a, n in zip("xyz", place, strict=False) if not math.isnan(n)})
         points = [",".join(f"{n:.7g}" for n in point) for point in to_xyz(paths.points, paths.grid).tolist()]
-        columns = columns | {"path": [" ".join(points[a:b]) for a, b in zip(paths.starts, paths.starts[1:], strict=False)]}
+        columns = columns | {
+            "path": [" ".join(points[a:b]) for a, b in zip(paths.starts, paths.starts[1:], strict=False)]
+        }
     for edge, (a, b) in enumerate(graph.ends.tolist()):
         filled = {name: column[edge] for name, column in columns.items() if str(column[edge]) not in ("", "nan")}
         written.add_edge(graph.names[a], graph.names[b], f"e{edge}", **filled)

@@ -34,7 +34,9 @@ def find_candidates(
     tips = np.stack([voxels[starts[:-1]], voxels[starts[1:] - 1]], axis=1)
     _, ends = np.unique(np.ravel_multi_index(tuple(tips.transpose(2, 0, 1)), inside.shape), return_inverse=True)
     weight = values_at(maps.score, voxels) ** 2 + 1e-9
-    radius = np.add.reduceat(weight * values_at(maps.radius, voxels), starts[:-1]) / np.add.reduceat(weight, starts[:-1])
+    radius = np.add.reduceat(weight * values_at(maps.radius, voxels), starts[:-1]) / np.add.reduceat(
+        weight, starts[:-1]
+    )
     paths = _smooth(voxels + centroid_shift(maps.score, voxels, 1.8), starts, radius)
     return Candidates(ends, paths, _features(maps, voxels, starts, paths))
 
@@ -57,7 +59,10 @@ def _features(maps: CentrelineMaps, voxels: IntArray, starts: IntArray, paths: P
     columns = []
     for image in (maps.score, maps.contrast, np.log(maps.radius)):
         values = values_at(image, voxels)
-        columns += [np.add.reduceat(values, first) / count, *(f.reduceat(values, first) for f in (np.minimum, np.maximum))]
+        columns += [
+            np.add.reduceat(values, first) / count,
+            *(f.reduceat(values, first) for f in (np.minimum, np.maximum)),
+        ]
     chord = paths.tips[:, 1] - paths.tips[:, 0]
     span = np.linalg.norm(chord, axis=1)
     direction = chord / np.maximum(span, 1e-6)[:, None]

@@ -28,6 +28,11 @@ class CentrelineMaps:
     """The image less its background, over the local variation."""
 
 
+def ridge_width(radius: FloatArray) -> FloatArray:
+    """σ, in voxels: at distance d from a centreline the score is exp(-d² / 2σ²)."""
+    return 0.9 + 0.15 * radius
+
+
 def normalise(image: FloatArray, inside: BoolArray, progress: Progress = silent) -> FloatArray:
     """The regressor's two inputs: the image less its background, over the whole image's variation and the local one.
 

@@ -55,7 +55,9 @@ def decide(network: Network, edge: int, accept: bool, progress: Progress = silen
     bound = best.bound if (window == free).all() else min(network.best.bound, best.energy)
     if network.graph.decided[edge] != UNDECIDED and (window != free).any():
         bound = -np.inf
-    return replace(network, graph=graph, best=best._replace(bound=bound), posterior=Posterior(marginal, samples, old.r_hat))
+    return replace(
+        network, graph=graph, best=best._replace(bound=bound), posterior=Posterior(marginal, samples, old.r_hat)
+    )
 
 
 def _window(energy: Energy, edge: int, before: BoolArray, after: BoolArray) -> BoolArray:

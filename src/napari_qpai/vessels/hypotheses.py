@@ -14,6 +14,7 @@ from napari_qpai.vessels.crossings import split_crossings
 from napari_qpai.vessels.graph import HypothesisGraph, Paths
 from napari_qpai.vessels.models import load_model
 from napari_qpai.vessels.settings import NetworkSettings
+from napari_qpai.vessels.widths import missed_radius, with_mask_radii
 from napari_qpai.vessels.working import prepare
 
 DARK_SKEW = -0.1
@@ -25,13 +26,25 @@ def build_graph(
     """The graph, with the model's costs, and notes for the user."""
     progress(0, "Preparing the image")
     working = prepare(volume, mask, settings)
-    if not working.inside.any():
-        nothing = Paths(np.empty((0, len(working.grid.shape))), np.zeros(1, int), np.empty(0), working.unit, working.grid)
+    if not working.inside.any() or min(working.image.shape) < 2:
+        nothing = Paths(
+            np.empty((0, len(working.grid.shape))), np.zeros(1, int), np.empty(0), working.unit, working.grid
+        )
         return HypothesisGraph((), np.empty((0, 2), int), np.empty(0), nothing), working.notes
     model = load_model(working.image.ndim, settings.model)
-    maps = detect_centrelines(model.regressor, working.image, working.inside, part(progress, 0.05, 0.8))
+    maps = detect_centrelines(model.regressor, working.image, working.inside, part(progress, 0.05, 0.65))
+    if not working.binary and not settings.max_radius:
+        surveying = part(progress, 0.65, 0.75, "Looking for wide vessels")
+        if widest := missed_radius(model.regressor, working, maps, surveying):
+            return build_graph(
+                volume, mask, settings.model_copy(update={"max_radius": widest}), part(progress, 0.75, 1)
+            )
     r_max = settings.max_edge_length and settings.max_edge_length / working.voxel
-    candidates = find_candidates(maps, working.inside, r_max, part(progress, 0.8, 1))
+    candidates = find_candidates(maps, working.inside, r_max, part(progress, 0.75, 0.95))
+    if working.binary:
+        candidates = candidates._replace(
+            paths=with_mask_radii(candidates.paths, working.image, part(progress, 0.95, 1))
+        )
     graph = scored_graph(candidates, model.classifier.predict(candidates.features))
     notes = working.notes
     if _skew(maps.contrast) < DARK_SKEW:

@@ -28,7 +28,7 @@ class NetworkSettings(Settings):
     dark: bool = False
     """The vessels are darker than their surroundings."""
     max_radius: PositiveFloat | None = None
-    """The radius of the widest vessel, in mm (pixels without a voxel size). Give it if above 11 voxels, or 7 in 3D."""
+    """The radius of the widest vessel, in mm (pixels without a voxel size). Otherwise it is estimated."""
     max_edge_length: PositiveFloat | None = None
     """r_max: the greatest distance between two nodes that an edge may join, in mm (pixels without a voxel size)."""
     model: Path | None = None
@@ -64,3 +64,12 @@ class EdgeSelection(Settings):
     """Start from the edges of the most probable network, or from all candidates."""
     min_probability: Annotated[float, Field(ge=0, le=1)] = 0
     """Of those, keep the edges whose marginal is at least this."""
+
+
+class TrainingSettings(Settings):
+    steps: Annotated[int, Field(ge=1, le=10**6)] | None = None
+    """The regressor's training steps. Otherwise 300 on labels; from scratch, 6000 in 2D and 7000 in 3D."""
+    simulated: Annotated[int, Field(ge=4, le=5000)] | None = None
+    """The number of simulated images. Otherwise 60 beside labels; from scratch, 2000 in 2D and 1500 in 3D."""
+    seed: NonNegativeInt = 0
+    """Seeds the simulation and the training."""

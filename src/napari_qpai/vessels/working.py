@@ -28,6 +28,7 @@ class WorkingImage:
     """The original's."""
     unit: str
     notes: tuple[str, ...]
+    binary: bool = False
 
     @property
     def axes(self) -> list[int]:
@@ -83,15 +84,17 @@ def prepare(volume: Volume, mask: BoolArray | None, settings: NetworkSettings) -
     inside &= np.isfinite(values)
     values, inside, known = values.squeeze(), inside.squeeze(), values[inside]
     if values.ndim < 2 or not known.size or known.min() == known.max():
-        why = "is not a 2D or 3D image" if values.ndim < 2 else "is constant" if known.size else "has no voxel to search"
+        why = (
+            "is not a 2D or 3D image" if values.ndim < 2 else "is constant" if known.size else "has no voxel to search"
+        )
         nothing = np.zeros(values.shape, bool)
         return WorkingImage(nothing.astype(np.float32), nothing, grid, unit, (*notes, f"{volume.name} {why}."))
 
     image = _standardise(np.where(inside, values, known.min()), known, settings.dark)
     spacing = np.array([size for size, side in zip(grid.spacing, grid.shape, strict=True) if side > 1])
     voxel = max(spacing.min(), (spacing.prod() / MOST_GROWTH) ** (1 / image.ndim))
-    widest = settings.max_radius
-    if widest is None and ((known == known.min()) | (known == known.max())).all():
+    widest, binary = settings.max_radius, bool(((known == known.min()) | (known == known.max())).all())
+    if widest is None and binary:
         widest = _widest((image == image.max()) & inside, spacing)
     if widest and widest > WIDEST[image.ndim] * voxel:
         voxel = widest / WIDEST[image.ndim]
@@ -99,7 +102,8 @@ def prepare(volume: Volume, mask: BoolArray | None, settings: NetworkSettings) -
     shape = np.maximum(np.round(image.shape * spacing / voxel), 1).astype(int).tolist()
     _check_size(f"{volume.name}, in cubic voxels,", tuple(shape))
     share = _resize(inside, shape)
-    return WorkingImage(_resize(image * inside, shape) / np.maximum(share, 0.5), share > 0.5, grid, unit, tuple(notes))
+    image = _resize(image * inside, shape) / np.maximum(share, 0.5)
+    return WorkingImage(image, share > 0.5, grid, unit, tuple(notes), binary)
 
 
 def _check_size(name: str, shape: tuple[int, ...]) -> None:

@@ -30,7 +30,9 @@ PARAMETERS = {
 }
 
 
-def solve_part(part: Part, start: BoolArray, gap: float, deadline: float, progress: Progress) -> tuple[BoolArray, float]:
+def solve_part(
+    part: Part, start: BoolArray, gap: float, deadline: float, progress: Progress
+) -> tuple[BoolArray, float]:
     """The best state found from a feasible start, and by how much its energy may exceed the least.
 
     `deadline` is on the clock of `time.monotonic`.

@@ -20,13 +20,19 @@ LOWEST, HIGHEST = (0, -MAX_COST, -MAX_COST, -MAX_COST, 0.1), (MAX_COST, MAX_COST
 
 
 def fit_costs(
-    graphs: Sequence[HypothesisGraph], annotations: Sequence[BoolArray], seed: int = 0, progress: Progress = silent, *, edge_terms: bool = False
+    graphs: Sequence[HypothesisGraph],
+    annotations: Sequence[BoolArray],
+    seed: int = 0,
+    progress: Progress = silent,
+    *,
+    edge_terms: bool = False,
 ) -> Costs:
     """The costs under which the annotated networks are most likely. Each annotation marks a graph's true edges.
 
     The log likelihood's gradient is the mean count of each event under the model less its annotated count, and its
     curvature is their covariance. Newton's method takes both from samples. Where an annotation breaks a constraint,
-    its least likely edges are left out. With `edge_terms`, their scale and shift are fitted too.
+    its least likely edges are left out. The scale and shift of the edge terms are the first graph's, or are fitted too
+    with `edge_terms`.
     """
     if not any(annotation.any() for annotation in annotations):
         raise QpaiError("No edge is annotated as a vessel, so the costs cannot be fitted.")
@@ -40,6 +46,9 @@ def fit_costs(
     state = keep_feasible(energy_of(whole), np.concatenate(annotations), np.argsort(-whole.probability))
     odds, count = log_odds(whole.probability), 5 if edge_terms else 3
 
+    def as_costs(values: FloatArray) -> Costs:
+        return graphs[0].costs.model_copy(update=dict(zip(Costs.model_fields, values.tolist(), strict=False)))
+
     def statistics() -> FloatArray:
         """What each cost multiplies in the energy."""
         return np.r_[count_events(whole.ends, state, len(whole.names)), state.sum(), -odds[state].sum()][:count]
@@ -48,7 +57,7 @@ def fit_costs(
     history = [np.array([cost for _, cost in Costs()], float)[:count]]
     for round_ in range(ROUNDS):
         costs, sampled = history[-1], []
-        chain = sweeps(energy_of(replace(whole, costs=_costs(costs))), state, free, rng)
+        chain = sweeps(energy_of(replace(whole, costs=as_costs(costs))), state, free, rng)
         for _ in islice(chain, SWEEPS // 8, SWEEPS):
             progress(round_ / ROUNDS, "Fitting the costs")
             sampled.append(statistics())
@@ -59,8 +68,4 @@ def fit_costs(
             step[0] = -costs[0]
             step[1:] = np.linalg.solve(curvature[1:, 1:], gradient[1:] - curvature[1:, 0] * step[0])
         history.append((costs + 0.6 * step / max(abs(step).max(), 1)).clip(LOWEST[:count], HIGHEST[:count]))
-    return _costs(np.mean(history[-ROUNDS // 3 :], axis=0).round(2))
-
-
-def _costs(values: FloatArray) -> Costs:
-    return Costs(**dict(zip(Costs.model_fields, values.tolist(), strict=False)))
+    return as_costs(np.mean(history[-ROUNDS // 3 :], axis=0).round(2))

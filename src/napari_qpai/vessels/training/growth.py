@@ -49,6 +49,21 @@ def grow_trees(
     return Tubes(pieces[:, :-1].reshape(-1, 2, ndim), pieces[:, -1]), np.array(kinds)
 
 
+def grow_mesh(rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[Tubes, FloatArray]:
+    """A capillary bed: a turned and shaken lattice, with some of its links missing."""
+    ndim = len(shape)
+    pitch = log_uniform(rng, 10, 45) if ndim == 2 else log_uniform(rng, 7, 22)
+    side = int(np.linalg.norm(shape) / pitch) + 3
+    knots = np.moveaxis(np.indices((side,) * ndim, float), 0, -1) - side / 2
+    knots += rng.normal(0, rng.uniform(0, 0.22), knots.shape)
+    knots = pitch * knots @ np.linalg.qr(rng.normal(size=(ndim, ndim)))[0] + np.divide(shape, 2)
+    rows = (np.moveaxis(knots, axis, 0) for axis in range(ndim))
+    links = np.concatenate([np.stack([row[:-1], row[1:]], axis=-2).reshape(-1, 2, ndim) for row in rows])
+    links = links[rng.random(len(links)) < rng.uniform(0.5, 1)]
+    radius = log_uniform(rng, 0.6, pitch / 6) * rng.uniform(0.8, 1.2, len(links))
+    return Tubes(links, radius), rng.uniform(0, 0.4, len(links))
+
+
 @kernel()
 def _grow(
     rng: np.random.Generator,

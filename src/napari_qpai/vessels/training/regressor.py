@@ -10,7 +10,7 @@ from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.vessels import convnet
-from napari_qpai.vessels.centrelines import normalise
+from napari_qpai.vessels.centrelines import normalise, ridge_width
 from napari_qpai.vessels.training.example import Example
 
 CROP = {2: 112, 3: 32}
@@ -20,12 +20,9 @@ RADIUS_WEIGHT = 0.5
 
 
 def training_stack(example: Example) -> FloatArray:
-    """Channels: the two inputs, the score and log radius to learn, and where they are known.
-
-    The score is exp(-d² / 2σ²) at distance d from the centreline, with σ = 0.9 + 0.15 × radius, in voxels.
-    """
+    """Channels: the two inputs, the score and log radius to learn, and where they are known."""
     tubes, shape = example.tubes, example.image.shape
-    piece, distance = tubes.nearest(shape, 3 * (0.9 + 0.15 * tubes.radius))
+    piece, distance = tubes.nearest(shape, 3 * ridge_width(tubes.radius))
     score = np.exp(-4.5 * distance**2) * (piece >= 0)
     targets = np.stack([score, np.log(np.append(tubes.radius, 1))[piece], example.inside], axis=-1)
     stack = np.concatenate([normalise(example.image, example.inside), targets], axis=-1).astype(np.float16)

@@ -11,16 +11,17 @@ from scipy import fft, ndimage, special
 
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.vessels.training.example import Example
-from napari_qpai.vessels.training.growth import grow_trees, log_uniform
+from napari_qpai.vessels.training.growth import grow_mesh, grow_trees, log_uniform
 from napari_qpai.vessels.tubes import Tubes
 
 SIDE = {2: 256, 3: 56}
 SHARES = {2: (0.64, 0.24, 0.12), 3: (0.08, 0.76, 0.16)}  # photographs, scans, masks
+MESH_SHARE = 0.1  # of the scans and masks
 Shape = tuple[int, ...]
 Random = np.random.Generator
 
 
-def simulate_example(ndim: int, seed: int) -> Example:
+def simulate_example(ndim: int, seed: int, *, meshes: bool = True) -> Example:
     rng = np.random.default_rng([ndim, seed])
     shape = (SIDE[ndim],) * ndim
     style = (_photograph, _scan, _mask)[rng.choice(3, p=SHARES[ndim])]
@@ -30,15 +31,24 @@ def simulate_example(ndim: int, seed: int) -> Example:
     thinnest = min(widest, max(rng.uniform(0.6, 1.2), widest * rng.uniform(0.1, 0.2 if style is _photograph else 0.4)))
     crowding = log_uniform(rng, 1.5, 7 if style is _photograph else 16) if ndim == 2 else log_uniform(rng, 2, 30)
     tubes, kind = grow_trees(rng, shape, widest, thinnest, SIDE[ndim] * crowding / max(thinnest, widest / 5) ** 0.7)
-    inside = _field(rng, shape, SIDE[ndim] / 4) > -1 if rng.random() < 0.15 else np.ones(shape, bool)
-    return Example(style(rng, shape, tubes, kind).astype(np.float32), inside, tubes)
+    if meshes and style is not _photograph and rng.random() < MESH_SHARE:
+        tubes, kind = grow_mesh(rng, shape)
+    image, inside = style(rng, shape, tubes, kind).astype(np.float32), np.ones(shape, bool)
+    if rng.random() < 0.2:  # a field of view, towards whose rim the light may fade
+        inside = _field(rng, shape, SIDE[ndim] / 4) > -1
+        if style is _photograph:
+            rim = np.exp(-ndimage.distance_transform_edt(inside) / log_uniform(rng, 3, 30))
+            image += rng.uniform(-1, 4) * image.std() * rim
+    return Example(image, inside, tubes)
 
 
 def _field(rng: Random, shape: Shape, scale: float, stretch: float = 1, slope: float | None = None) -> FloatArray:
     """Noise of unit variance, smooth over `scale` voxels (or a power law below it), and stretched in one direction."""
     grid = np.meshgrid(*map(fft.fftfreq, shape[:-1]), fft.rfftfreq(shape[-1]), indexing="ij", sparse=True)
     direction = rng.normal(size=len(shape))
-    along = sum(k.astype(np.float32) * float(d) for k, d in zip(grid, direction / np.linalg.norm(direction), strict=True))
+    along = sum(
+        k.astype(np.float32) * float(d) for k, d in zip(grid, direction / np.linalg.norm(direction), strict=True)
+    )
     squared = (sum(k.astype(np.float32) ** 2 for k in grid) + (stretch**2 - 1) * along**2) * (2 * np.pi * scale) ** 2
     gain = np.exp(-np.minimum(squared / 2, 30)) if slope is None else (1 + squared) ** (-slope / 2)
     gain.flat[0] = 0
@@ -46,7 +56,9 @@ def _field(rng: Random, shape: Shape, scale: float, stretch: float = 1, slope: f
     return field / field.std()
 
 
-def _profile(rng: Random, shape: Shape, tubes: Tubes, height: FloatArray, reflex: FloatArray | None = None) -> FloatArray:
+def _profile(
+    rng: Random, shape: Shape, tubes: Tubes, height: FloatArray, reflex: FloatArray | None = None
+) -> FloatArray:
     """Each piece's `height` across its width, from flat to round, less a stripe of depth `reflex` down its middle."""
     reach = tubes.radius + 0.7
     image, flatness = np.zeros(shape, np.float32), log_uniform(rng, 1.5, 8)
@@ -132,6 +144,8 @@ def _scan(rng: Random, shape: Shape, tubes: Tubes, kind: FloatArray) -> FloatArr
         image *= np.exp(-rng.uniform(0, 4.5) * depth / shape[0] - log_uniform(rng, 0.03, 0.6) * shade)
     image = ndimage.gaussian_filter(image, rng.uniform(0, 1.1) * rng.uniform(0.5, 1, len(shape)))
     typical = np.median(image[vessels >= 0.2 * vessels.max()])
+    if rng.random() < 0.12:  # a detector that misses low frequencies leaves negative lobes
+        image -= rng.uniform(0.3, 0.9) * ndimage.gaussian_filter1d(image, rng.uniform(1, 3) * tubes.radius.max(), 0)
     noise = _field(rng, shape, rng.uniform(0.4, 1) if rng.random() < 0.4 else 0)
     image += typical * (log_uniform(rng, 0.08, 1.3) if rng.random() < 0.85 else log_uniform(rng, 0.003, 0.1)) * noise
     return _thick_slices(rng, np.maximum(image, 0) if rng.random() < 0.3 else image)

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
@@ -13,36 +11,27 @@ from threadpoolctl import threadpool_limits
 from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
-from napari_qpai.core.settings import Settings
 from napari_qpai.core.trees import Trees
 from napari_qpai.vessels.candidates import find_candidates
 from napari_qpai.vessels.centrelines import detect_centrelines
 from napari_qpai.vessels.convnet import Weights
 from napari_qpai.vessels.hypotheses import scored_graph
 from napari_qpai.vessels.models import VesselModel, load_model
-from napari_qpai.vessels.settings import Costs
+from napari_qpai.vessels.settings import Costs, TrainingSettings
 from napari_qpai.vessels.training.annotation import true_edges
 from napari_qpai.vessels.training.costs import fit_costs
 from napari_qpai.vessels.training.example import Example
 from napari_qpai.vessels.training.regressor import train_regressor, training_stack
 from napari_qpai.vessels.training.synthesis import simulate_example
 
-FROM_SCRATCH = {2: (1000, 2000), 3: (1500, 3000)}  # simulated images and steps
+FROM_SCRATCH = {2: (2000, 6000), 3: (1500, 7000)}  # simulated images and steps
 ON_LABELS = (60, 300)
 FIRST_HELD_OUT_SEED = 10**6
 HELD_OUT_SHARE = 0.3
+MOST_HELD_OUT = 300
 MOST_GRAPHS = 150  # for five costs, more add only time
 FOLDS, TREES = 3, 150
 FEWEST_TRUE_EDGES = 200  # in labelled images, for the costs to be fitted to them alone
-
-
-class TrainingSettings(Settings):
-    steps: Annotated[int, Field(ge=1, le=10**6)] | None = None
-    """The regressor's training steps. Otherwise 300 on labels; from scratch, 2000 in 2D and 3000 in 3D."""
-    simulated: Annotated[int, Field(ge=4, le=5000)] | None = None
-    """The number of simulated images. Otherwise 60 beside labels; from scratch, 1000 in 2D and 1500 in 3D."""
-    seed: NonNegativeInt = 0
-    """Seeds the simulation and the training."""
 
 
 def train_model(
@@ -64,7 +53,11 @@ def train_model(
     start = load_model(ndim).regressor if labelled else None
     weights = train_regressor(stacks, steps, settings.seed, start, part(progress, 0.1, 0.85))
     weights = {name: matrix.astype(np.float16).astype(np.float32) for name, matrix in weights.items()}  # as stored
-    simulated = [simulate_example(ndim, first + FIRST_HELD_OUT_SEED + n) for n in range(max(count // 4, min(count, 60)))]
+    del stacks
+    simulated = []
+    for index in range(min(count, MOST_HELD_OUT)):  # the costs are those of trees, so these images hold no mesh
+        progress(0.85, "Simulating images")
+        simulated.append(simulate_example(ndim, first + FIRST_HELD_OUT_SEED + index, meshes=False))
     slabs = [_slab(example, held_out=True) for example in labelled]
     classifier, costs = train_edges(weights, slabs, simulated, settings.seed, part(progress, 0.85, 1))
     origin = f"{len(labelled)} labelled and {count} simulated images, {steps} steps, seed {settings.seed}"

@@ -1,0 +1,65 @@
+"""Widths that the regressor cannot give: a mask's exact radii, and vessels wider than those it was trained on."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.progress import Progress
+from napari_qpai.core.resampling import shrink
+from napari_qpai.vessels.centrelines import CentrelineMaps, detect_centrelines, ridge_width
+from napari_qpai.vessels.convnet import Weights
+from napari_qpai.vessels.graph import Paths
+from napari_qpai.vessels.working import WIDEST, WorkingImage
+
+DIAMETERS, RAY_STEPS = 6, 24
+EDGES_AT_A_TIME = 2000
+BINNING, SMALLEST_SIDE = 2.5, 16
+SURE_SCORE = 0.6
+SHORTEST = 3  # radii; anything shorter is a blob
+
+
+def with_mask_radii(paths: Paths, mask: FloatArray, progress: Progress) -> Paths:
+    """Half the median of the diameters across each edge, between the mask's half-level crossings. All in voxels."""
+    low, high, radius = mask.min(), mask.max(), paths.radius.copy()
+    chord = paths.tips[:, 1] - paths.tips[:, 0]
+    across = np.linalg.svd(chord[:, None])[2][:, 1:]  # unit vectors at right angles to the edge
+    angles = np.linspace(0, np.pi, DIAMETERS if mask.ndim == 3 else 1, endpoint=False)
+    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, : mask.ndim - 1] @ across
+    centres = paths.points[paths.starts[:-1, None] + (np.diff(paths.starts)[:, None] * [0.25, 0.5, 0.75]).astype(int)]
+    for start in range(0, len(radius), EDGES_AT_A_TIME):
+        progress(start / len(radius), "Measuring radii")
+        some = slice(start, start + EDGES_AT_A_TIME)
+        step = (2 * radius[some] + 2) / RAY_STEPS
+        reach = step[:, None, None] * np.outer([-1, 1], np.arange(RAY_STEPS) + 0.5)
+        rays = centres[some, :, None, None, None] + np.einsum("eda,ews->edwsa", directions[some], reach)[:, None]
+        filled = (ndimage.map_coordinates(mask, np.moveaxis(rays, -1, 0), order=1, mode="nearest") - low) / (high - low)
+        lengths = np.minimum.accumulate((5 * filled - 2).clip(0, 1), axis=-1).sum((-2, -1))  # a soft step at 1/2
+        measured = np.median(lengths, axis=(1, 2)) * step / 2
+        radius[some] = np.where(measured > 0.25, measured, radius[some])  # an edge across a gap has no wall
+    return replace(paths, radius=radius)
+
+
+def missed_radius(weights: Weights, working: WorkingImage, maps: CentrelineMaps, progress: Progress) -> float | None:
+    """The radius of vessels too wide for the working grid, if coarser grids show more blood in those than it does."""
+    ndim, binning, missed = working.image.ndim, BINNING, None
+    most = _lengths(maps, 1)[2]
+    while min(shape := np.round(np.divide(working.image.shape, binning)).astype(int).tolist()) >= SMALLEST_SIDE:
+        share = shrink(working.inside, shape)
+        image = shrink(working.image * working.inside, shape) / np.maximum(share, 0.5)
+        coarse = detect_centrelines(weights, image, share > 0.5, progress)
+        radius, length, volume = _lengths(coarse, binning, WIDEST[ndim])
+        if volume > most and length > SHORTEST * radius:
+            most, missed = volume, radius * working.voxel
+        binning *= BINNING
+    return missed
+
+
+def _lengths(maps: CentrelineMaps, binning: float, above: float = 0) -> tuple[float, float, float]:
+    """The high radius, the length and (but for a factor) the volume of the vessels above a radius, in fine voxels."""
+    radius, across = maps.radius[maps.score > SURE_SCORE].astype(float), maps.score.ndim - 1
+    radius = radius[radius * binning > above]
+    length = binning / (2 * ridge_width(radius)) ** across  # a voxel's share of its ridge's length
+    widest = np.quantile(radius, 0.9) * binning if radius.size else 0
+    return float(widest), float(length.sum()), float(length @ (radius * binning) ** across)
