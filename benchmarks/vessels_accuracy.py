@@ -1,7 +1,7 @@
 """False breaks, false branches and calibration on noisy 3D scans, against thresholding plus skan (pip install skan).
 
 The scans come from the phantom generator of `qpai simulate`, which the vessel models were not trained on.
-The peer's smoothing, threshold and pruning are tuned on the test scans themselves, for centreline F1 at each noise level.
+The peer's smoothing, threshold and pruning are tuned for centreline F1 at each noise level, on the test scans.
 """
 
 import argparse

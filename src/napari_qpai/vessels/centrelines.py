@@ -8,6 +8,7 @@ from scipy import ndimage, special
 from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.vessels import convnet
@@ -70,7 +71,10 @@ def detect_centrelines(
         seen = inputs[tuple(slice(start, side.stop + margin) for start, side in zip(starts, core, strict=True))]
         mirror = (slice(None, None, step),) * image.ndim
         padded = np.pad(seen, [*((0, -n % stride) for n in seen.shape[:-1]), (0, 0)])
-        found = convnet.forward(weights, padded[mirror])[0][mirror][tuple(map(slice, seen.shape))]
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = convnet.forward(weights, padded[mirror])[0][mirror][tuple(map(slice, seen.shape))]
+        if not np.isfinite(found).all():
+            raise QpaiError("The vessel model is damaged: its regressor overflows.")
         return found[tuple(slice(s.start - start, s.stop - start) for start, s in zip(starts, core, strict=True))]
 
     with threadpool_limits(1):

@@ -14,7 +14,7 @@ from napari_qpai.vessels.crossings import split_crossings
 from napari_qpai.vessels.graph import HypothesisGraph, Paths
 from napari_qpai.vessels.models import load_model
 from napari_qpai.vessels.settings import NetworkSettings
-from napari_qpai.vessels.widths import missed_radius, with_mask_radii
+from napari_qpai.vessels.widths import wide_vessels, with_mask_radii
 from napari_qpai.vessels.working import prepare
 
 DARK_SKEW = -0.1
@@ -33,12 +33,15 @@ def build_graph(
         return HypothesisGraph((), np.empty((0, 2), int), np.empty(0), nothing), working.notes
     model = load_model(working.image.ndim, settings.model)
     maps = detect_centrelines(model.regressor, working.image, working.inside, part(progress, 0.05, 0.65))
+    notes = working.notes
     if not working.binary and not settings.max_radius:
         surveying = part(progress, 0.65, 0.75, "Looking for wide vessels")
-        if widest := missed_radius(model.regressor, working, maps, surveying):
-            return build_graph(
-                volume, mask, settings.model_copy(update={"max_radius": widest}), part(progress, 0.75, 1)
-            )
+        widest, worth_binning = wide_vessels(model.regressor, working, maps, surveying)
+        if worth_binning:
+            binned = settings.model_copy(update={"max_radius": widest})
+            return build_graph(volume, mask, binned, part(progress, 0.75, 1))
+        if widest:
+            notes += (f"Wider vessels may have been missed. If so, run with --max-radius {widest:.2g}.",)
     r_max = settings.max_edge_length and settings.max_edge_length / working.voxel
     candidates = find_candidates(maps, working.inside, r_max, part(progress, 0.75, 0.95))
     if working.binary:
@@ -46,7 +49,6 @@ def build_graph(
             paths=with_mask_radii(candidates.paths, working.image, part(progress, 0.95, 1))
         )
     graph = scored_graph(candidates, model.classifier.predict(candidates.features))
-    notes = working.notes
     if _skew(maps.contrast) < DARK_SKEW:
         advice = "bright. If so, run without --dark" if settings.dark else "dark. If so, run with --dark"
         notes += (f"The vessels may be {advice}.",)

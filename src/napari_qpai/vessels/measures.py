@@ -44,7 +44,7 @@ def branches(graph: HypothesisGraph, state: BoolArray) -> Branches:
     label, chord = _trace(graph.ends, state, len(graph.names), tips)
     weight = length + 1e-12  # a branch may have no length
     total, volume, weights = (np.bincount(label, w, len(chord) + 1)[1:] for w in (length, radius * weight, weight))
-    return Branches(label, total, volume / weights, chord)
+    return Branches(label, total.astype(float), volume / weights, chord)
 
 
 def measure(graph: HypothesisGraph, state: BoolArray) -> Statistics:

@@ -53,7 +53,7 @@ def load_model(ndim: int, path: Path | None = None) -> VesselModel:
     weights = {}
     for name, shape in weight_shapes(ndim).items():
         matrix = arrays.get(f"regressor.{name}", np.empty(0))
-        if (matrix.shape, matrix.dtype) != (shape, np.float16) or not np.isfinite(matrix).all():
+        if matrix.shape != shape or matrix.dtype != np.float16 or not np.isfinite(matrix).all():
             raise QpaiError(f"{path.name} is damaged: the regressor's layer '{name}' is missing or wrong.")
         weights[name] = matrix.astype(np.float32, order="C")
     classifier = Trees.from_arrays(arrays, "classifier", FEATURE_COUNT)

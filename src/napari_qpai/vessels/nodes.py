@@ -26,7 +26,7 @@ def neighbour_offsets(ndim: int) -> IntArray:
 
 def values_at(array: Array, voxels: IntArray) -> Array:
     """0 outside the array."""
-    within = ((voxels >= 0) & (voxels < array.shape)).all(1)
+    within = np.all((voxels >= 0) & (voxels < array.shape), axis=1)
     return array[tuple((voxels * within[:, None]).T)] * within
 
 

@@ -89,7 +89,7 @@ def _grow_fronts(
     heapq.heapify(heap)
     for index, seed in enumerate(seeds):
         cost[seed], towards[seed], owner[seed] = 0, seed, index
-    best = dict()  # noqa: C408 (numba infers the types of this form only)
+    best = dict()  # type: ignore[var-annotated]  # noqa: C408 (numba infers the types of this form only)
     while heap:
         _, voxel = heapq.heappop(heap)
         if done[voxel]:

@@ -1,6 +1,7 @@
 """Widths that the regressor cannot give: a mask's exact radii, and vessels wider than those it was trained on."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -41,25 +42,36 @@ def with_mask_radii(paths: Paths, mask: FloatArray, progress: Progress) -> Paths
     return replace(paths, radius=radius)
 
 
-def missed_radius(weights: Weights, working: WorkingImage, maps: CentrelineMaps, progress: Progress) -> float | None:
-    """The radius of vessels too wide for the working grid, if coarser grids show more blood in those than it does."""
-    ndim, binning, missed = working.image.ndim, BINNING, None
-    most = _lengths(maps, 1)[2]
+class Extent(NamedTuple):
+    """Of some vessels, in voxels of the working grid. The volume lacks its constant factor."""
+
+    radius: float
+    length: float
+    volume: float
+
+
+def wide_vessels(
+    weights: Weights, working: WorkingImage, maps: CentrelineMaps, progress: Progress
+) -> tuple[float, bool]:
+    """The radius of vessels that only coarser grids show, if they hold most of the blood, or else 0.
+
+    And whether they are most of the length too, so that binning for them would gain more than it loses.
+    """
+    ndim, binning, fine, found = working.image.ndim, BINNING, _extent(maps, 1), []
     while min(shape := np.round(np.divide(working.image.shape, binning)).astype(int).tolist()) >= SMALLEST_SIDE:
         share = shrink(working.inside, shape)
         image = shrink(working.image * working.inside, shape) / np.maximum(share, 0.5)
-        coarse = detect_centrelines(weights, image, share > 0.5, progress)
-        radius, length, volume = _lengths(coarse, binning, WIDEST[ndim])
-        if volume > most and length > SHORTEST * radius:
-            most, missed = volume, radius * working.voxel
+        wide = _extent(detect_centrelines(weights, image, share > 0.5, progress), binning, WIDEST[ndim])
+        if wide.volume > fine.volume and wide.length > SHORTEST * wide.radius:
+            found.append(wide)
         binning *= BINNING
-    return missed
+    longest = max(found, key=lambda wide: wide.length, default=Extent(0, 0, 0))
+    return longest.radius * working.voxel, longest.length > fine.length
 
 
-def _lengths(maps: CentrelineMaps, binning: float, above: float = 0) -> tuple[float, float, float]:
-    """The high radius, the length and (but for a factor) the volume of the vessels above a radius, in fine voxels."""
+def _extent(maps: CentrelineMaps, binning: float, above: float = 0) -> Extent:
     radius, across = maps.radius[maps.score > SURE_SCORE].astype(float), maps.score.ndim - 1
     radius = radius[radius * binning > above]
     length = binning / (2 * ridge_width(radius)) ** across  # a voxel's share of its ridge's length
     widest = np.quantile(radius, 0.9) * binning if radius.size else 0
-    return float(widest), float(length.sum()), float(length @ (radius * binning) ** across)
+    return Extent(float(widest), float(length.sum()), float(length @ (radius * binning) ** across))

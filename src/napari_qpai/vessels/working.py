@@ -122,11 +122,14 @@ def _standardise(values: FloatArray, known: FloatArray, dark: bool) -> FloatArra
 
 
 def _widest(mask: BoolArray, spacing: FloatArray) -> float:
+    """The radius that few of the mask's ridge voxels exceed, so that one blob does not cost the thin vessels."""
     step = math.ceil((mask.size / MOST_SAMPLED) ** (1 / mask.ndim))
     coarse = mask[(slice(None, None, step),) * mask.ndim]
-    if coarse.all():
+    if coarse.all() or not coarse.any():
         return 0
-    return float(ndimage.distance_transform_edt(coarse, spacing * step).max() - spacing.min() * step / 2)
+    depth = ndimage.distance_transform_edt(coarse, spacing * step)
+    ridge = depth[coarse & (depth == ndimage.maximum_filter(depth, 3))]
+    return float(np.quantile(ridge, 0.95) - spacing.min() * step / 2)
 
 
 def _resize(array: Array, shape: list[int]) -> FloatArray:

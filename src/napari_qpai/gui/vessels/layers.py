@@ -1,6 +1,7 @@
 """The network's layers: its edges, coloured by marginal, and the edge in question."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class NetworkLayers:
         low, high = line.min(0) - margin, line.max(0) + margin
         corners = np.array([np.where(corner, high, low) for corner in np.ndindex((2,) * len(low))])
         box = [(a, b) for a in corners for b in corners if (a != b).sum() == 1 and (a <= b).all()]
-        pieces = np.array([*zip(line, line[1:], strict=False), *box])
+        pieces = np.array([*pairwise(line), *box])
         layer = self._set(QUESTION, shown, pieces, np.tile((0.3, 1, 0.2, 1), (len(pieces), 1)), 0.4)
         if go_there:
             self._go_to(layer, shown.in_voxels(line[(len(line) - 1) // 2]))

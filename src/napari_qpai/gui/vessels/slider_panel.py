@@ -36,7 +36,7 @@ class SliderPanel(QWidget):
             for place, cell in enumerate(cells):
                 cell.setAlignment(Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft)
                 grid.addWidget(cell, line, place)
-        column(self, row(self.keep, QLabel("with marginal ≥"), self.least), self.slider, legend, table)
+        column(self, row(self.keep, QLabel("marginal ≥"), self.least), self.slider, legend, table)
         self.slider.valueChanged.connect(lambda ticks: self.least.setValue(ticks / TICKS))
         self.least.valueChanged.connect(self._moved)
         self.keep.changed.connect(self.changed)

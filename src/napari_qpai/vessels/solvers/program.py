@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
-from pyscipopt import SCIP_PARAMSETTING, SCIP_RESULT, Conshdlr, Model, quicksum
+from pyscipopt import SCIP_PARAMSETTING, SCIP_RESULT, Conshdlr, Model, quicksum  # type: ignore[attr-defined]
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.progress import Progress
@@ -135,7 +135,7 @@ class _Program(Conshdlr):
             for group, flows in entering.items():
                 progress(0, STEP)
                 model.addCons(quicksum(flows) <= self.used[group])
-            priorities = {"sepapriority": 1, "enfopriority": -1, "chckpriority": -1, "sepafreq": 1}
+            priorities: Any = {"sepapriority": 1, "enfopriority": -1, "chckpriority": -1, "sepafreq": 1}
             model.includeConshdlr(self, "cycles", "no cycle in the forest", needscons=False, **priorities)
         solution = model.createSol()
         for found, value in known:

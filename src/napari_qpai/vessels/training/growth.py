@@ -39,7 +39,7 @@ def grow_trees(
         if ndim == 2 and rng.random() < 0.12:  # an artery beside its vein
             beside = tree[: rng.integers(20, 120)].copy()
             across = (beside[-1, 2:4] - beside[0, :2])[::-1] * (1, -1)
-            drift = np.linspace(*rng.uniform(2, 4.5, 2), len(beside))[:, None] * (radius + 1)
+            drift = np.linspace(rng.uniform(2, 4.5), rng.uniform(2, 4.5), len(beside))[:, None] * (radius + 1)
             beside[:, :4] += np.tile(drift * across / (np.linalg.norm(across) + 1e-9), 2)
             beside[:, 4] = np.maximum(beside[:, 4] * rng.uniform(0.5, 1), thinnest)
             jumps = np.flatnonzero((tree[1 : len(beside), :2] != tree[: len(beside) - 1, 2:4]).any(1))

@@ -108,7 +108,7 @@ def _photograph(rng: Random, shape: Shape, tubes: Tubes, kind: FloatArray) -> Fl
         tissue -= log_uniform(rng, 0.1, 0.6) * glints * (vessels < 0.1) * special.expit(3 * _field(rng, shape, 30))
     for sign in (1, -1):
         if rng.random() < 0.35:
-            tissue += sign * log_uniform(rng, 0.2, 1.5) * _blobs(rng, shape, rng.integers(1, 30), 14 * zoom)
+            tissue += sign * log_uniform(rng, 0.2, 1.5) * _blobs(rng, shape, int(rng.integers(1, 30)), 14 * zoom)
     if rng.random() < 0.35:  # the edge of a pale region, at times with a pigmented rim
         level = (_field(rng, shape, rng.uniform(20, 45)) - rng.uniform(0.5, 1.5)) * log_uniform(rng, 3, 25)
         rim = np.exp(-((level / 2 + 1) ** 2)) * np.maximum(_field(rng, shape, 15), 0)
@@ -135,7 +135,7 @@ def _scan(rng: Random, shape: Shape, tubes: Tubes, kind: FloatArray) -> FloatArr
         below = depth - rng.uniform(0, 10) - rng.uniform(0, 3) * _field(rng, shape[1:], 15)
         tissue = tissue * (below > 0) + log_uniform(rng, 0.1, 1) * np.exp(-((below / rng.uniform(0.7, 2)) ** 2))
     if rng.random() < 0.3:
-        tissue += log_uniform(rng, 0.3, 2) * _blobs(rng, shape, rng.integers(1, 25), 4)
+        tissue += log_uniform(rng, 0.3, 2) * _blobs(rng, shape, int(rng.integers(1, 25)), 4)
     image = vessels + tissue
     if rng.random() < 0.7:
         shade = ndimage.gaussian_filter(vessels, 1.2)
