@@ -10,14 +10,13 @@ from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
-from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.rays import share_entering
 from napari_qpai.optics.settings import HIGHEST_PER_CM, FluenceSettings
 from napari_qpai.optics.spectra import REFERENCE_NM, scattering_factor
 from napari_qpai.optics.uniform import typical
-from napari_qpai.optics.windows import is_diffusive, weight_windows
+from napari_qpai.optics.windows import diffuse_once, is_diffusive, weight_windows
 
 MOST_VOXELS = 400**3
 PLANE_THICKNESS_MM = 2.0
@@ -107,4 +106,4 @@ def _solve(medium: Medium, device: Device, settings: FluenceSettings, progress: 
     neglected = medium.per_voxel(medium.scattering_per_cm)[~medium.scatters]
     if neglected.max(initial=0) * (1 - medium.anisotropy) > CLEAR_PER_CM:
         raise QpaiError("The scattering varies too much within the tissue for diffusion. Use Monte Carlo.")
-    return Diffusion(medium, device).fluence(medium)
+    return diffuse_once(medium, device)

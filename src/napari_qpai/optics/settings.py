@@ -2,11 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from napari_qpai.core.settings import Settings
 
 HIGHEST_PER_CM = 10_000
+
+
+def _exponent(count: object) -> object:
+    """Photons are usually written as 1e7."""
+    return float(count) if isinstance(count, str) else count
 
 
 class FluenceSettings(Settings):
@@ -14,7 +19,7 @@ class FluenceSettings(Settings):
     """The scattering coefficient, not the reduced one. Otherwise that of the device's typical tissue."""
     anisotropy: Annotated[float, Field(ge=0, le=0.99)] | None = None
     """The mean cosine of a deflection. Otherwise the device's."""
-    photons: Annotated[int, Field(ge=1, le=10**11)] = 1_000_000
+    photons: Annotated[int, Field(ge=1, le=10**11), BeforeValidator(_exponent)] = 1_000_000
     """For each wavelength and, with a swept device, for each slice."""
     seed: NonNegativeInt = 0
     """The same seed gives the same fluence."""

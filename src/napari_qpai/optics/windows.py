@@ -1,6 +1,7 @@
 """Weight windows, which keep about as many photons deep in the tissue as near the light."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.device import Device
@@ -23,12 +24,17 @@ def is_diffusive(medium: Medium) -> bool:
     return diffusion_holds(float(reduced), float(np.median(medium.absorption_per_cm[tissue])), thinnest_mm)
 
 
+def diffuse_once(medium: Medium, device: Device) -> FloatArray:
+    with threadpool_limits(1, "blas"):  # on matrices this small, threads mostly wait for each other
+        return Diffusion(medium, device).fluence(medium)
+
+
 def weight_windows(medium: Medium, device: Device, power: float = POWER) -> FloatArray | None:
     """A power of the diffusion fluence on a coarse grid, or None where diffusion is no guide."""
     if not is_diffusive(medium):
         return None
     coarse = medium.shrunk(coarse_shape(medium.shape, medium.spacing_mm, 0.8, MOST_VOXELS))
-    fluence = Diffusion(coarse, device).fluence(coarse)
+    fluence = diffuse_once(coarse, device)
     if device.swept:
         fluence = fluence[:, [fluence.shape[1] // 2]]
     # The reference is the fluence where light is typically absorbed, not the peak under a narrow beam.

@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from napari_qpai.core.device import Device
+
+
+@pytest.fixture
+def beam():
+    """A device with one light. By default, a pencil beam into the middle of the top face."""
+
+    def beam(size_mm=0, shape="rectangle", origin="top", **light):
+        return Device(name="beam", origin=origin, lights=[{"shape": shape, "size_mm": size_mm, **light}])
+
+    return beam
+
+
+@pytest.fixture
+def centres_mm():
+    """Each voxel's z, y and x, from a device's origin."""
+
+    def centres(medium, device):
+        return ((np.indices(medium.shape).T + 0.5) * medium.spacing_mm - medium.origin_mm(device)).T
+
+    return centres
