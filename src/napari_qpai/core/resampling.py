@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from napari_qpai.core.arrays import Array, FloatArray
 
@@ -35,6 +35,17 @@ def shrink(array: Array, shape: Sequence[int]) -> FloatArray:
 def enlarge(array: Array, shape: Sequence[int]) -> FloatArray:
     """Linear interpolation between the voxel centres of the last axes."""
     return _by_axis(array, shape, _tents)
+
+
+def blur(array: Array, sigmas: Sequence[float] | Array) -> FloatArray:
+    """A Gaussian blur of the last axes, with widths in voxels. Wide ones are done on a coarser grid."""
+    full = array.shape[-len(sigmas) :]
+    shape = [math.ceil(n / max(int(sigma / 1.2), 1)) for n, sigma in zip(full, sigmas, strict=True)]
+    coarse = [sigma * new / old * (old > 1) for sigma, new, old in zip(sigmas, shape, full, strict=True)]
+    blurred = ndimage.gaussian_filter(
+        shrink(array, shape), coarse, mode="nearest", truncate=3, axes=range(-len(full), 0)
+    )
+    return enlarge(blurred, full)
 
 
 def _overlaps(old: int, new: int) -> Array:

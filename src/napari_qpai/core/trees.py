@@ -57,6 +57,11 @@ class Trees:
         return cls._join(nodes, np.float32, model._baseline_prediction.item(), 1)
 
     @classmethod
+    def constant(cls, value: float) -> Self:
+        none = np.array([-1])
+        return cls._join([(none, none, none, np.zeros(1), np.zeros((1, 1)))], np.float32, value, 1)
+
+    @classmethod
     def _join(cls, trees: Iterable[tuple[Array, ...]], dtype: type, offset: float, scale: float) -> Self:
         roots, parts, start = [], [], 0
         for left, right, feature, threshold, value in trees:

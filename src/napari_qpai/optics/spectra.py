@@ -12,6 +12,7 @@ from napari_qpai.core.errors import QpaiError
 RANGE_NM = (650, 1000)
 REFERENCE_NM = 800
 BLOOD_G_PER_L = 150
+TISSUE_WATER_SHARE = 0.65
 HAEMOGLOBIN_G_PER_MOL = 64_500
 
 

@@ -11,7 +11,9 @@ from napari_qpai.core.errors import QpaiError
 SMALLEST_REGION = 20
 MOST_SAMPLES = 500_000
 DARKEST_SHARE = 0.1
-NOISE_FLOOR = 1e-4  # of the largest value, so that a noise-free scan has a finite CNR
+AGREEMENT = 0.4  # standard deviations
+PLATEAU = 0.12
+LEAST_NOISE = 1e-4  # of the largest value, so that a noise-free scan has a finite CNR
 ONE_SIGMA = (0.1587, 0.8413)
 
 
@@ -44,10 +46,23 @@ def estimate_noise(signal: Array, region: BoolArray | None = None) -> NoiseLevel
     if median == sample.min():  # over half is clipped, so the median says nothing
         std = far - upper
     largest = float(np.abs(signal).max(where=finite, initial=0))
-    return NoiseLevel(float(median), max(float(std), NOISE_FLOOR * largest, float(np.finfo(np.float32).tiny)))
+    return NoiseLevel(float(median), max(float(std), LEAST_NOISE * largest, float(np.finfo(np.float32).tiny)))
 
 
-def _darkest(signal: FloatArray) -> FloatArray:
+def noise_floor(signal: FloatArray, noise: NoiseLevel, stated: float) -> float:
+    """The value of a voxel that absorbs nothing: the darkest voxels' if they form a plateau, else the `stated` one.
+
+    Without a plateau they still hold signal, as they do in a scan with little noise.
+    """
+    excess = noise.mean - stated
+    if abs(excess) < AGREEMENT * noise.std:
+        return stated
+    wider = _darkest(signal, 3 * DARKEST_SHARE)
+    level = wider.size and abs(np.median(wider) - noise.mean) < PLATEAU * abs(excess)
+    return noise.mean if level else stated
+
+
+def _darkest(signal: FloatArray, share: float = DARKEST_SHARE) -> FloatArray:
     """Voxels in the darkest surroundings. A voxel takes no part in its own choice, which would bias it low."""
     step = int(np.ceil((signal.size / MOST_SAMPLES) ** (1 / max(signal.ndim, 1))))
     signal = signal[(slice(None, None, step),) * signal.ndim]
@@ -59,4 +74,4 @@ def _darkest(signal: FloatArray) -> FloatArray:
         return signal[candidates]
     energy = ndimage.uniform_filter(np.where(judges, np.abs(signal), 0).astype(float), 7)[candidates]
     energy /= np.maximum(ndimage.uniform_filter(judges.astype(float), 7)[candidates], 1e-9)
-    return signal[candidates][energy <= np.quantile(energy, DARKEST_SHARE)]
+    return signal[candidates][energy <= np.quantile(energy, share)]

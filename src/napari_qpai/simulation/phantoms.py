@@ -17,7 +17,6 @@ from napari_qpai.simulation.tubes import fill_share, grow_vessel
 MOST_VOXELS = 256**3
 MOST_VALUES = 10**8  # voxels × wavelengths
 MOST_PADDING = 20  # voxels; the rest of a margin repeats the outermost ones
-WATER_SHARE = 0.65
 MELANIN_POWER = 3.5
 
 
@@ -128,7 +127,7 @@ class _Builder:
         return blood[:-1] / blood[-1]
 
     def _background_spectrum(self, at_reference: float) -> FloatArray:
-        water = WATER_SHARE * spectra.water_per_cm([*self.spectral, spectra.REFERENCE_NM])
+        water = spectra.TISSUE_WATER_SHARE * spectra.water_per_cm([*self.spectral, spectra.REFERENCE_NM])
         water *= min(1, at_reference / water[-1])
         blood = (at_reference - water[-1]) * self._blood_spectrum(self.rng.uniform(0.5, 0.8))
         return (water[:-1] + blood).astype(np.float32)

@@ -20,7 +20,7 @@ from napari_qpai.simulation.phantoms import random_phantom
 GAIN_IF_UNKNOWN = 1000.0
 VISIBLE_CNR = 2
 PROBE_BLUR_MM = 0.6
-DIFFUSIVE_ANISOTROPY = 0.7
+DIFFUSIVE_ANISOTROPY = 0.85
 WINDOW_POWER = 0.5  # the deepest voxels lie under the noise, and need few photons
 # Photons for each wavelength at quality 1. Without weight windows they are far cheaper.
 PHOTONS_WITH_WINDOWS, PHOTONS_WITHOUT_WINDOWS, SHARED_PATHS = 1_200_000, 4_000_000, 1_500_000

@@ -1,0 +1,49 @@
+"""Rebuild the shipped quantification models and the sample scan: about an hour on 2 cores. It resumes if stopped.
+
+python scripts/build_models.py FOLDER [NAME ...]    FOLDER keeps the simulated scans; NAME is a key of MODELS or "sample"
+"""
+
+import sys
+from pathlib import Path
+
+from napari_qpai import load_device
+from napari_qpai.cli.progress import progress_bar
+from napari_qpai.io.truth import write_labelled
+from napari_qpai.quantification.models import MODELS as SHIPPED
+from napari_qpai.simulation.scans import simulate_scan
+from napari_qpai.workflows.evaluate import scores_text
+from napari_qpai.workflows.sample import SAMPLE_DEVICE
+from napari_qpai.workflows.simulate import SimulateSettings, simulate
+from napari_qpai.workflows.train import TrainSettings, train
+
+# A swept probe's slices share their photons, so its scans need more of them.
+MODELS = {
+    "swept-probe.paper": SimulateSettings(scans=132, quality=2),
+    "swept-probe.default": SimulateSettings(scans=132, quality=2),
+    "wide-field.default": SimulateSettings(scans=60),
+    "msot-ring.default": SimulateSettings(scans=70),
+    "any.default": SimulateSettings(scans=172),
+}
+SAMPLE = Path(__file__).parents[1] / "sample_data" / "sample.tif"
+SAMPLE_SEED = 2
+
+
+def build(name, folder):
+    if name == "sample":
+        write_labelled(SAMPLE, simulate_scan(load_device(SAMPLE_DEVICE), SAMPLE_SEED, quality=4), overwrite=True)
+        return
+    device, method = name.split(".")
+    model = folder / f"{name}.npz"
+    with progress_bar() as progress:
+        simulate(device, folder / device, MODELS[name], progress=progress)
+        settings = TrainSettings(method=method)
+        header = train(device, model, settings, data=folder / device, overwrite=True, progress=progress)
+    (SHIPPED / model.name).write_bytes(model.read_bytes())
+    print(name, scores_text(header.scores), sep="\n", end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    for name in sys.argv[2:] or [*MODELS, "sample"]:
+        build(name, Path(sys.argv[1]))

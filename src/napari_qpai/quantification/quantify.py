@@ -1,0 +1,124 @@
+"""From a scan to its absorption, oxygenation and confidence."""
+
+from pathlib import Path
+
+import numpy as np
+from skimage.morphology import remove_small_objects
+from threadpoolctl import threadpool_limits
+
+from napari_qpai.core.arrays import Array, BoolArray
+from napari_qpai.core.device import Device, load_device
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.estimate import Estimate
+from napari_qpai.core.model_file import read_model_file
+from napari_qpai.core.progress import Progress, silent
+from napari_qpai.core.volume import Volume
+from napari_qpai.optics import spectra
+from napari_qpai.optics.uniform import typical
+from napari_qpai.quantification.default import DefaultModel
+from napari_qpai.quantification.models import Findings, ModelHeader, check_model, file_sha256, model_path
+from napari_qpai.quantification.observation import Observation, mask_zyx, observe
+from napari_qpai.quantification.oxygenation import oxygenation_maps
+from napari_qpai.quantification.paper import PaperModel
+from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.quantification.tissue import outline
+from napari_qpai.simulation.scans import VISIBLE_CNR
+
+LARGEST_SPECK = 3  # voxels
+
+
+def quantify(
+    scan: Volume,
+    device: Device | str | Path,
+    settings: QuantifySettings | None = None,
+    *,
+    tissue: Array | None = None,
+    noise_region: Array | None = None,
+    reference_region: Array | None = None,
+    progress: Progress = silent,
+) -> Estimate:
+    """Estimate one frame's absorption with its confidence, and its oxygenation if it has several wavelengths.
+
+    The masks have the scan's spatial shape. `tissue` replaces the outline that is found in the scan,
+    `noise_region` holds noise alone, and `reference_region` has the absorption that the settings give.
+    """
+    device, settings = load_device(device), settings or QuantifySettings()
+    path = model_path(device, settings)
+    header, arrays = read_model_file(path, ModelHeader)
+    check_model(header, device, settings.method, path)
+    model = {"default": DefaultModel.from_arrays, "paper": PaperModel.from_arrays}[header.method](header, arrays)
+    progress(0, "Measuring the noise")
+    with threadpool_limits(1, "blas"):  # the work is shared among threads already, and this keeps sums in one order
+        observation = observe(scan, device, settings, noise_region, reference_region)
+        inside = mask_zyx(tissue, scan, "tissue outline")
+        inside = outline(observation) if inside is None else inside
+        findings = model.estimate(observation, inside, progress)
+        progress(0.97, "Finishing")
+        region = _default_region(observation, findings, inside)
+        _add_oxygenation(observation, findings, inside)
+
+    if missing := int((~observation.valid).sum()):
+        findings.notes.append(f"{missing:,} voxels hold no finite value. They have no estimate, and are never ranked.")
+        for image in findings.maps.values():
+            image[..., ~observation.valid] = np.nan
+    relative_to = (
+        observation.assumed_per_cm and f"an assumed background absorption of {observation.assumed_per_cm:.3g}/cm"
+    )
+    if relative_to:
+        findings.notes.append(
+            "The gain is unknown, so intervals and expected errors hold only if the assumed background is right."
+        )
+    mean, std = zip(*findings.noise, strict=True)
+    fitted = {"gain": findings.gains, "noise_mean": mean, "noise_std": std, **findings.fitted}
+
+    def shaped(images: dict[str, Array]) -> dict[str, Array]:
+        return {
+            name: np.asarray(image, np.float32).reshape(scan.data.shape if image.ndim == 4 else scan.spatial_shape)
+            for name, image in images.items()
+        }
+
+    return Estimate(
+        scan,
+        shaped(findings.maps),
+        region.reshape(scan.spatial_shape),
+        inside.reshape(scan.spatial_shape),
+        tuple(findings.notes),
+        relative_to or None,
+        {name: tuple(map(float, values)) for name, values in fitted.items()},
+        file_sha256(path),
+        shaped(findings.internals),
+    )
+
+
+def _default_region(observation: Observation, findings: Findings, tissue: BoolArray) -> BoolArray:
+    """Vessels, segmented from the estimate, with CNR ≥ 2 at every wavelength."""
+    ranges = observation.device.tissue
+    background = typical(ranges.background_absorption_per_cm)
+    level = findings.fitted.get("background_absorption_per_cm", np.full(1, background))
+    contrast = (findings.maps["absorption"] / level.astype(np.float32)[:, None, None, None]).mean(axis=0)
+    visible = (findings.maps["cnr"] >= VISIBLE_CNR).all(axis=0) & tissue & observation.valid
+    vessels = visible & (contrast > max(2, np.sqrt(ranges.vessel_absorption_per_cm[0] / background)))
+    vessels = remove_small_objects(vessels, max_size=LARGEST_SPECK)
+    if vessels.any():
+        return vessels
+    findings.notes.append("No vessel stands out, so the default region is all tissue with CNR ≥ 2.")
+    return visible
+
+
+def _add_oxygenation(observation: Observation, findings: Findings, tissue: BoolArray) -> None:
+    if len(observation.signal) == 1:
+        return
+    floor, gains = (
+        np.float32(values)[:, None, None, None] for values in ([n.mean for n in findings.noise], findings.gains)
+    )
+    wavelengths_nm = observation.wavelengths_nm
+    try:
+        findings.maps |= oxygenation_maps(
+            findings.maps, findings.noise_error, (observation.signal - floor) / gains, tissue, wavelengths_nm
+        )
+    except QpaiError as error:
+        findings.notes.append(str(error))
+        return
+    if left_out := [f"{nm:g}" for nm in wavelengths_nm or () if not spectra.tabulated([nm])]:
+        low, high = spectra.RANGE_NM
+        findings.notes.append(f"sO2 leaves out {', '.join(left_out)} nm, since the spectra cover {low} to {high} nm.")

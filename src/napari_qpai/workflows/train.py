@@ -1,0 +1,128 @@
+"""A model for a device, from simulated scans or from the user's own."""
+
+import hashlib
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat
+from threadpoolctl import threadpool_limits
+
+from napari_qpai.core.device import Device
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.model_file import write_model_file
+from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.settings import Settings
+from napari_qpai.io.truth import truth_path
+from napari_qpai.quantification.fitting import Example, Steps
+from napari_qpai.quantification.models import ModelHeader
+from napari_qpai.quantification.observation import mask_zyx, observe
+from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.quantification.tissue import outline
+from napari_qpai.workflows.simulate import Case, SimulateSettings, cases_in, device_or_any, simulate
+
+FEWEST_SCANS = 4
+VALIDATION_SHARE = 0.15
+MOST_VALIDATION_SCANS = 12
+
+
+class TrainSettings(Settings):
+    method: Literal["default", "paper"] = "default"
+    """The method that the model is for."""
+    scans: Annotated[int, Field(ge=FEWEST_SCANS, le=100_000)] = 40
+    """How many scans to simulate. The last 15%, and at most 12, are kept for validation."""
+    seed: NonNegativeInt = 0
+    """Seeds the phantoms and the trees."""
+    quality: Annotated[float, Field(ge=0.001, le=1000)] = 1
+    """Scales the number of photons."""
+    gain: PositiveFloat | None = None
+    """The gain of your own scans, if the device states none."""
+
+
+def work_folder(model: Path) -> Path:
+    """Where an unfinished run keeps its scans and steps."""
+    return model.with_name(f"{model.name}.training")
+
+
+def train(
+    device: Device | str | Path,
+    model: Path,
+    settings: TrainSettings | None = None,
+    *,
+    data: Path | None = None,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> ModelHeader:
+    """Train, validate and write a model. A run that was stopped resumes from its last finished step.
+
+    `data` is a folder of scans with ground truth; without one, scans are simulated. The device "any" is random scanners.
+    """
+    from napari_qpai.quantification.default_training import train_default
+    from napari_qpai.quantification.paper_training import train_paper
+    from napari_qpai.workflows.evaluate import evaluate
+
+    settings, model, known = settings or TrainSettings(), Path(model), device_or_any(device)
+    if model.exists() and not (overwrite and model.is_file()):
+        raise QpaiError(f"{model} exists. Choose another name, or replace it with --overwrite.")
+    if settings.method == "paper" and known is None:
+        raise QpaiError("The paper's method is trained for one device. Name it with --device.")
+    if data is None:
+        simulation = SimulateSettings(scans=settings.scans, seed=settings.seed, quality=settings.quality)
+        folder = work_folder(model) / f"scans-{_digest(known, settings.seed, settings.quality)}"
+        cases = simulate(
+            device, folder, simulation, scheduler=scheduler, progress=part(progress, 0, 0.5, "Simulating scans")
+        )
+        progress = part(progress, 0.5, 1)
+    elif len(cases := cases_in(Path(data), known)) < FEWEST_SCANS:
+        raise QpaiError(f"{data} holds {len(cases)} scans with ground truth, but training needs {FEWEST_SCANS}.")
+    split = len(cases) - min(round(VALIDATION_SHARE * len(cases)), MOST_VALIDATION_SCANS)
+    header = ModelHeader(method=settings.method, device=known, seed=settings.seed, training_scans=split)
+    quantify = QuantifySettings(method=settings.method, gain=settings.gain if data else None)
+
+    files = (file for case in cases for file in (case.path, truth_path(case.path)) if file.exists())
+    folder = work_folder(model) / f"steps-{_digest(header, quantify, [(f.name, f.stat().st_mtime_ns) for f in files])}"
+    examples = [partial(_example, case, quantify) for case in cases[:split]]
+    with threadpool_limits(1, "blas"):
+        trainer = train_paper if settings.method == "paper" else train_default
+        arrays = trainer(header, examples, Steps(folder), part(progress, 0, 0.85)).to_arrays()
+    write_model_file(folder / "model.npz", header, arrays)
+    quantify = quantify.model_copy(update={"model": folder / "model.npz"})
+    scores = evaluate(cases[split:], quantify, part(progress, 0.85, 1, "Validating")).scores
+    header = header.model_copy(update={"scores": scores})
+    write_model_file(model, header, arrays)
+    shutil.rmtree(work_folder(model))
+    return header
+
+
+def _digest(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
+
+
+def _example(case: Case, settings: QuantifySettings) -> Example:
+    from napari_qpai.workflows.evaluate import read_case
+
+    (scan, truth), drawn, settings = read_case(case, settings)
+    observation = observe(scan, case.device, settings)
+    if not observation.gain_is_known:
+        raise QpaiError(f"Training needs the gain of {case.path.name}. Give it in the device file, or with --gain.")
+    absorption = truth.absorption_per_cm.reshape(observation.signal.shape)
+    if not (np.isfinite(absorption).all() and absorption.min() >= 0):
+        raise QpaiError(f"The true absorption of {case.path.name} must be finite and not negative in every voxel.")
+    absorption = np.maximum(absorption, np.float32(1e-4))
+    fluence = truth.fluence_per_cm2
+    if fluence is None:  # the signal implies it, with the signal's noise
+        noise = np.float32(
+            [(level.std, gain) for level, gain in zip(observation.noise, observation.gains, strict=True)]
+        )
+        fluence = np.maximum(observation.cnr(), 0.5) * (noise[:, 0] / noise[:, 1])[:, None, None, None] / absorption
+    tissue = mask_zyx(drawn, scan, "tissue outline")
+    return Example(
+        observation,
+        absorption,
+        np.fmax(fluence.reshape(absorption.shape), np.float32(1e-9)),
+        truth.roi.reshape(observation.shape),
+        outline(observation) if tissue is None else tissue,
+    )
