@@ -36,8 +36,11 @@ def march(
             length = max(exits[axis] - distance, 0.0)
             scattering = reduced[flat] * (1 + g)
             attenuation = absorption[flat] + scattering + 1e-6
-            left = math.exp(-attenuation * length)
-            path = weight * (1 - left) / attenuation
+            if scattering == 0 and attenuation * length < 1e-3:  # clear water, where rays spend most of their way
+                left, path = 1 - attenuation * length, weight * length
+            else:
+                left = math.exp(-attenuation * length)
+                path = weight * (1 - left) / attenuation
             if scattering > 0 and weight * left < FAINTEST_RAY:
                 path, left = weight / attenuation, 0.0
             track[flat] += path
