@@ -27,8 +27,8 @@ from napari_qpai.vessels.tubes import Tubes
 
 SHAPE, SPACING = (56, 64, 96), np.array([0.25, 0.375, 0.25])
 BOX = SHAPE * SPACING
-TOLERANCE_MM = 0.5
-NOISE_LEVELS = (0.1, 0.2, 0.3)  # of a typical vessel's signal at the surface, which falls to 0.31 at the bottom
+TOLERANCE_MM, WIDEST_MM = 0.5, 1
+NOISE_LEVELS = (0.2, 0.35, 0.5)  # of a typical vessel's signal at the surface, which falls to 0.31 at the bottom
 
 
 class Found(NamedTuple):
@@ -41,7 +41,7 @@ def simulate(seed, noise):
     """The scan, and the true vessels as rows of (z, y, x, radius)."""
     rng, absorption, vessels = np.random.default_rng(seed), np.full(SHAPE, 0.05), []
     for _ in range(4):
-        heading, radius = rng.normal(size=3) * (0.3, 1, 1), rng.uniform(0.45, 1)
+        heading, radius = rng.normal(size=3) * (0.3, 1, 1), rng.uniform(0.45, WIDEST_MM)
         paths = grow_vessel(rng, BOX * rng.uniform(0.2, 0.8, 3), heading, radius, BOX, branching=True)
         absorption = np.maximum(absorption, rng.uniform(0.7, 1.3) * fill_share(paths, SHAPE, SPACING))
         vessels += [path - (*SPACING / 2, 0) for path in paths if len(path) > 1]
@@ -67,7 +67,7 @@ def score(found, vessels):
     for path in vessels:
         points, _ = as_tubes([path]).points(0.25)
         distance, nearest = near_found.query(points[((points >= 0) & (points <= BOX - SPACING)).all(1)])
-        hits = np.flatnonzero(distance <= TOLERANCE_MM)
+        hits = np.flatnonzero(distance <= WIDEST_MM)  # where two vessels merge, one line stands for both
         breaks += np.sum((np.diff(hits) > 2) | (np.diff(found.tree[nearest[hits]]) != 0))
         recalled += list(distance <= TOLERANCE_MM)
     true = KDTree(as_tubes(vessels).points(0.05)[0]).query(found.points)[0] <= TOLERANCE_MM

@@ -44,8 +44,11 @@ def find_nodes(score: FloatArray) -> IntArray:
     """Voxels on the score's ridges, each the best within the spacing. Tips go first, so that no vessel is cut short."""
     voxels = np.argwhere(score > LOWEST_SCORE)
     value = values_at(score, voxels)
-    higher = sum(values_at(score, voxels + offset) > value for offset in neighbour_offsets(score.ndim))
-    ridge = np.asarray(higher) <= HIGHER_NEIGHBOURS[score.ndim]
+    around = neighbour_offsets(score.ndim)
+    higher = np.stack([values_at(score, voxels + offset) > value for offset in around], axis=1)
+    on_face = (voxels == 0) | (voxels == np.subtract(score.shape, 1))
+    leaving = (on_face & ~(higher @ (around == 0))).any(1) & (value > TIP_SCORE)  # a maximum within the image's face
+    ridge = leaving | (higher.sum(1) <= HIGHER_NEIGHBOURS[score.ndim])
     voxels, value = voxels[ridge], value[ridge]
     lean = np.linalg.norm(centroid_shift(score, voxels, 3), axis=1)  # at a tip, all the ridge is to one side
     voxels = voxels[np.argsort(-value - lean * ((value > TIP_SCORE) & (lean > TIP_LEAN)), kind="stable")]

@@ -68,7 +68,7 @@ class EdgeSelection(Settings):
 
 class TrainingSettings(Settings):
     steps: Annotated[int, Field(ge=1, le=10**6)] | None = None
-    """The regressor's training steps. Otherwise 300 on labels; from scratch, 6000 in 2D and 7000 in 3D."""
+    """The regressor's training steps. Otherwise 300 on labels; from scratch, 6000 in 2D and 6500 in 3D."""
     simulated: Annotated[int, Field(ge=4, le=5000)] | None = None
     """The number of simulated images. Otherwise 60 beside labels; from scratch, 2000 in 2D and 1500 in 3D."""
     seed: NonNegativeInt = 0

@@ -49,6 +49,7 @@ class WorkingImage:
     def to_original(self, paths: Paths) -> Paths:
         points = np.zeros((len(paths.points), len(self.grid.shape)))
         points[:, self.axes] = self.origin + paths.points * self.steps
+        points = points.clip(0, np.subtract(self.grid.shape, 1) * self.grid.spacing)  # the outermost voxels' centres
         return replace(paths, points=points, radius=paths.radius * self.voxel, unit=self.unit, grid=self.grid)
 
     def to_voxels(self, points: FloatArray) -> FloatArray:

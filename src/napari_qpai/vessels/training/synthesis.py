@@ -16,6 +16,7 @@ from napari_qpai.vessels.tubes import Tubes
 
 SIDE = {2: 256, 3: 56}
 SHARES = {2: (0.64, 0.24, 0.12), 3: (0.08, 0.76, 0.16)}  # photographs, scans, masks
+THICK_SHARE = 0.3  # of the 3D images
 MESH_SHARE = 0.1  # of the scans and masks
 Shape = tuple[int, ...]
 Random = np.random.Generator
@@ -28,8 +29,11 @@ def simulate_example(ndim: int, seed: int, *, meshes: bool = True) -> Example:
     widest = rng.uniform(2, 11) if ndim == 2 else log_uniform(rng, 1.2, 7.5)
     if style is not _photograph and ndim == 2:
         widest = log_uniform(rng, 1, 12)
+    thick = ndim == 3 and rng.random() < THICK_SHARE
+    widest = rng.uniform(4, 10.5) if thick else widest
     thinnest = min(widest, max(rng.uniform(0.6, 1.2), widest * rng.uniform(0.1, 0.2 if style is _photograph else 0.4)))
     crowding = log_uniform(rng, 1.5, 7 if style is _photograph else 16) if ndim == 2 else log_uniform(rng, 2, 30)
+    crowding = log_uniform(rng, 2.5, 12) if thick else crowding
     tubes, kind = grow_trees(rng, shape, widest, thinnest, SIDE[ndim] * crowding / max(thinnest, widest / 5) ** 0.7)
     if meshes and style is not _photograph and rng.random() < MESH_SHARE:
         tubes, kind = grow_mesh(rng, shape)
@@ -127,7 +131,13 @@ def _photograph(rng: Random, shape: Shape, tubes: Tubes, kind: FloatArray) -> Fl
 def _scan(rng: Random, shape: Shape, tubes: Tubes, kind: FloatArray) -> FloatArray:
     """Bright vessels under light that fades with depth and inside them, with skin, clutter, blur and noise."""
     height = (tubes.radius / tubes.radius.max()) ** rng.uniform(0, 0.6) * log_uniform(rng, 0.15, 1) ** kind
-    vessels = _profile(rng, shape, tubes, height)
+    vessels = blood = _profile(rng, shape, tubes, height)
+    hollow = len(shape) == 3 and tubes.radius.max() > 2.5 and rng.random() < 0.6
+    if hollow:  # light reaches only the rim of a wide, strong absorber, which then stands far above the noise
+        piece, _ = tubes.nearest(shape, tubes.radius + 0.2)
+        within = np.maximum(ndimage.distance_transform_edt(piece >= 0) - 1, 0)
+        blood = height[piece] * (piece >= 0)
+        vessels = blood * np.exp(-log_uniform(rng, 0.1, 1.2) * (0.4 + 0.6 * blood / height.max()) * within)
     vessels *= np.exp(log_uniform(rng, 0.02, 0.5) * _field(rng, shape, rng.uniform(3, 10), slope=2.5))
     tissue = log_uniform(rng, 0.01, 0.3) * np.exp(log_uniform(rng, 0.03, 0.6) * _field(rng, shape, 8, slope=2))
     depth = np.arange(shape[0], dtype=np.float32).reshape(-1, *[1] * (len(shape) - 1))
@@ -138,12 +148,12 @@ def _scan(rng: Random, shape: Shape, tubes: Tubes, kind: FloatArray) -> FloatArr
         tissue += log_uniform(rng, 0.3, 2) * _blobs(rng, shape, int(rng.integers(1, 25)), 4)
     image = vessels + tissue
     if rng.random() < 0.7:
-        shade = ndimage.gaussian_filter(vessels, 1.2)
+        shade = ndimage.gaussian_filter(blood, 1.2)
         for row in range(1, shape[0]):
             shade[row] += 0.8 * shade[row - 1]
         image *= np.exp(-rng.uniform(0, 4.5) * depth / shape[0] - log_uniform(rng, 0.03, 0.6) * shade)
     image = ndimage.gaussian_filter(image, rng.uniform(0, 1.1) * rng.uniform(0.5, 1, len(shape)))
-    typical = np.median(image[vessels >= 0.2 * vessels.max()])
+    typical = np.median(image[vessels >= 0.2 * vessels.max()]) * (log_uniform(rng, 0.15, 1) if hollow else 1)
     if rng.random() < 0.12:  # a detector that misses low frequencies leaves negative lobes
         image -= rng.uniform(0.3, 0.9) * ndimage.gaussian_filter1d(image, rng.uniform(1, 3) * tubes.radius.max(), 0)
     noise = _field(rng, shape, rng.uniform(0.4, 1) if rng.random() < 0.4 else 0)

@@ -24,7 +24,7 @@ from napari_qpai.vessels.training.example import Example
 from napari_qpai.vessels.training.regressor import train_regressor, training_stack
 from napari_qpai.vessels.training.synthesis import simulate_example
 
-FROM_SCRATCH = {2: (2000, 6000), 3: (1500, 7000)}  # simulated images and steps
+FROM_SCRATCH = {2: (2000, 6000), 3: (1500, 6500)}  # simulated images and steps
 ON_LABELS = (60, 300)
 FIRST_HELD_OUT_SEED = 10**6
 HELD_OUT_SHARE = 0.3
