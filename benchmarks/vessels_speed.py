@@ -1,4 +1,4 @@
-"""Time and peak memory of vessel networks through the library and the command line. Each case runs in its own process."""
+"""Time and peak memory of vessel networks in the library and on the command line, each case in its own process."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Moves that change one edge: the Metropolised random-scan Gibbs sampler (Liu 2001).
+"""Local moves: the Metropolised random-scan Gibbs sampler (Liu 2001), and exchanges of one edge for another.
 
 A flip is accepted with α = min(1, (1 - π(x_e | rest)) / (1 - π(x'_e | rest))), which for two states is
 min(1, exp(-ΔE)): it is accepted if ΔE is below an exponential sample. Cycles are looked for only when that matters.
@@ -38,10 +38,7 @@ def flip_in_forest(
     drawn from its conditional distribution.
     """
     ends, size = energy.ends, energy.node_count
-    degree, order = degrees(ends, state, size), peel(ends, state, size)
-    parent, way_up = np.full(size, -1), np.full(size, -1)
-    for row in range(len(order)):
-        way_up[order[row, 1]], parent[order[row, 1]] = order[row, 0], order[row, 2]
+    degree, (parent, way_up) = degrees(ends, state, size), _rooted(ends, state, size)
     seen, below, weights = np.zeros(size, np.int64), np.empty(size, np.int64), np.empty(size)
     for step in range(1, len(edges) + 1):
         edge = edges[int(rng.random() * len(edges))]
@@ -73,6 +70,56 @@ def flip_in_forest(
             if drawn < count:
                 parent[below[drawn]] = -1
                 _hang(parent, way_up, a if drawn < on_first_side else b, b if drawn < on_first_side else a, edge)
+
+
+@kernel()
+def swap_in_forest(energy: Energy, state: Array, edges: Array, rng: np.random.Generator) -> None:
+    """Metropolis steps in which an edge gives way to another at one of its nodes, which keeps its degree.
+
+    Each present edge is offered that twice, on average. Single flips would have to pass through a break.
+    """
+    ends, size = energy.ends, energy.node_count
+    degree, (parent, way_up) = degrees(ends, state, size), _rooted(ends, state, size)
+    first, filled, at_node = np.zeros(size + 1, np.int64), np.zeros(size, np.int64), np.empty(2 * len(edges), np.int64)
+    for slot in range(2 * len(edges)):
+        first[ends[edges[slot // 2], slot % 2] + 1] += 1
+    for node in range(size):
+        first[node + 1] += first[node]
+    for slot in range(2 * len(edges)):
+        node = ends[edges[slot // 2], slot % 2]
+        at_node[first[node] + filled[node]] = edges[slot // 2]
+        filled[node] += 1
+    seen = np.zeros(size, np.int64)
+    for step in range(1, 2 * len(edges) + 1):
+        slot = int(rng.random() * 2 * len(edges))
+        old, node = edges[slot // 2], ends[edges[slot // 2], slot % 2]
+        if not state[old]:
+            continue
+        new = at_node[first[node] + int(rng.random() * (filled[node] - 1))]
+        new = at_node[first[node + 1] - 1] if new == old else new
+        if state[new]:
+            continue
+        left, reached = ends[old, 1 - slot % 2], ends[new, 0] + ends[new, 1] - node
+        set_edge(ends, state, degree, old, False)
+        change = cost_of_adding(energy, degree, new, False) - cost_of_adding(energy, degree, old, False)
+        if change < rng.standard_exponential():
+            child, above = (node, left) if way_up[node] == old and parent[node] == left else (left, node)
+            parent[child] = -1
+            if _common_ancestor(parent, seen, step, node, reached) < 0:
+                _hang(parent, way_up, node if child == node else reached, reached if child == node else node, new)
+                old = new
+            else:
+                parent[child] = above
+        set_edge(ends, state, degree, old, True)
+
+
+@kernel()
+def _rooted(ends: Array, state: Array, size: int) -> tuple[Array, Array]:
+    """Each node's parent in the forest (-1 for a root), and the edge to it."""
+    parent, way_up, order = np.full(size, -1), np.full(size, -1), peel(ends, state, size)
+    for row in range(len(order)):
+        way_up[order[row, 1]], parent[order[row, 1]] = order[row, 0], order[row, 2]
+    return parent, way_up
 
 
 @kernel(inline="always")

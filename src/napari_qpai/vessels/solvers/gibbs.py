@@ -10,7 +10,7 @@ from napari_qpai.core.threads import map_threads
 from napari_qpai.vessels.energy import FORBIDDEN, Energy, greedy_state
 from napari_qpai.vessels.settings import MAX_COST
 from napari_qpai.vessels.solvers.blocks import block_move
-from napari_qpai.vessels.solvers.flips import flip_in_forest, flip_with_loops
+from napari_qpai.vessels.solvers.flips import flip_in_forest, flip_with_loops, swap_in_forest
 from napari_qpai.vessels.solvers.posterior import KEPT_SAMPLES, Posterior
 
 CHAINS = 4
@@ -28,6 +28,8 @@ def sweeps(
             flip_with_loops(energy, state, edges, rng)
         else:
             flip_in_forest(energy, state, free, edges, blocks, rng)
+            if blocks:
+                swap_in_forest(energy, state, edges, rng)
         return block_move(energy, state, free, edges, rng) if blocks else state[edges].astype(float)
 
     while True:
