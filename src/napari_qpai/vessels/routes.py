@@ -14,6 +14,7 @@ from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import kernel
 from napari_qpai.vessels.nodes import neighbour_offsets
+from napari_qpai.vessels.waiting import wait_for
 
 SLOWEST_SPEED = 0.01
 DETOUR_EDGES = 3  # a path is the same vessel again if this many cheaper ones join its nodes already
@@ -28,8 +29,12 @@ def trace_routes(
     shape, around = np.array(speed.shape), neighbour_offsets(score.ndim)
     strides = np.array(speed.strides) // speed.itemsize
     seeds = (nodes + 1) @ strides
-    progress(0, STEP)
-    towards, owner, meetings, costs = _grow_fronts(speed.ravel(), shape, seeds, around, around @ strides, r_max / 2 + 1)
+    stopped = np.zeros(1, np.int64)
+    towards, owner, meetings, costs = wait_for(
+        lambda: _grow_fronts(speed.ravel(), shape, seeds, around, around @ strides, r_max / 2 + 1, stopped),
+        lambda: progress(0, STEP),
+        lambda: stopped.fill(1),
+    )
     meetings = meetings[np.argsort(costs, kind="stable")]
     pairs = owner[meetings]
     near = np.linalg.norm(nodes[pairs[:, 0]] - nodes[pairs[:, 1]], axis=1) <= r_max
@@ -76,7 +81,7 @@ def _cut_at_forks(paths: list[list[int]]) -> list[list[int]]:
 
 @kernel()
 def _grow_fronts(
-    speed: Array, shape: Array, seeds: Array, around: Array, steps: Array, reach: float
+    speed: Array, shape: Array, seeds: Array, around: Array, steps: Array, reach: float, stopped: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Dijkstra's algorithm from all seeds, each as far as `reach`. A speed of 0 is a wall.
 
@@ -90,7 +95,7 @@ def _grow_fronts(
     for index, seed in enumerate(seeds):
         cost[seed], towards[seed], owner[seed] = 0, seed, index
     best = dict()  # type: ignore[var-annotated]  # noqa: C408 (numba infers the types of this form only)
-    while heap:
+    while heap and not stopped[0]:
         _, voxel = heapq.heappop(heap)
         if done[voxel]:
             continue

@@ -1,7 +1,6 @@
 """One part's integer program, solved by branch and cut in SCIP with lazy cycle constraints."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from napari_qpai.vessels.connectivity import degrees, join, peel
 from napari_qpai.vessels.energy import FORBIDDEN
 from napari_qpai.vessels.solvers.cycle_cuts import starved_sets
 from napari_qpai.vessels.solvers.parts import Part
+from napari_qpai.vessels.waiting import wait_for
 
 STEP = "Searching for the best network"
 PARAMETERS = {
@@ -42,17 +42,7 @@ def solve_part(
     program = _Program(part, start, progress)
     model = program.model
     model.setParams(PARAMETERS | {"limits/gap": gap, "limits/time": max(deadline - time.monotonic(), 0)})
-    pool = ThreadPoolExecutor(1)
-    solving = pool.submit(model.optimizeNogil)
-    try:
-        while wait([solving], 0.1).not_done:
-            progress(0, STEP)
-    except BaseException:  # cancelled: SCIP stops by itself once its linear program is done
-        model.interruptSolve()
-        raise
-    finally:
-        pool.shutdown(wait=False)
-    solving.result()
+    wait_for(model.optimizeNogil, lambda: progress(0, STEP), model.interruptSolve)
     best = program.values(model.getBestSol(), program.chosen) > 0.5 if model.getNSols() else start
     return best, max(_energy(part, best) - max(model.getDualbound(), _simple_bound(part)), 0)
 
