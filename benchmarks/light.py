@@ -1,6 +1,7 @@
 """The light solvers beside MCX-CL, on one thread each: merit by depth, bias, and the diffusion solver's time.
 
 It needs `pip install pmcxcl` and an OpenCL driver for the processor, such as Debian's pocl-opencl-icd.
+An argument sets the first seed.
 """
 
 import contextlib
@@ -26,7 +27,7 @@ BEAM_X_MM, BEAM_Y_MM = 30, 10
 ABSORPTIONS_PER_CM = np.array([0.1, 3, 6, 10], np.float32)
 VESSELS_MM = ((8, -9, 1.5), (13, 8, 2.5), (21, -2, 3))  # depth, x and radius of cylinders along y
 DEPTHS_MM = (5, 15, 25)
-RUNS = 12
+RUNS = 16
 
 Z, Y, X = (np.indices(SHAPE) + 0.5 - np.reshape((0, SHAPE[1] / 2, SHAPE[2] / 2), (3, 1, 1, 1))) * VOXEL_MM
 LABELS = sum(n * (np.hypot(Z - z, X - x) < radius) for n, (z, x, radius) in enumerate(VESSELS_MM, 1))
@@ -81,12 +82,12 @@ SOLVERS = {
 }
 
 
-def main():
+def main(first_seed):
     for solver, _ in SOLVERS.values():
         solver(1000, 0)  # compiles
     start_up = min(timed(peer, 64)[1] for _ in range(3))  # not held against the peer
     fluences, seconds = {name: [] for name in SOLVERS}, dict.fromkeys(SOLVERS, 0) | {"pmcxcl": -start_up}
-    for seed in range(RUNS):  # in turns, so that all meet the same load
+    for seed in range(first_seed, first_seed + RUNS):  # in turns, so that all meet the same load
         for name, (solver, photons) in SOLVERS.items():
             fluence, spent = timed(solver, photons, seed)
             fluences[name].append(fluence)
@@ -127,4 +128,4 @@ def bias(found, reference, mask):
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 0)

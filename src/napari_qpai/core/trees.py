@@ -63,7 +63,8 @@ class Trees:
 
     @classmethod
     def _join(cls, trees: Iterable[tuple[Array, ...]], dtype: type, offset: float, scale: float) -> Self:
-        roots, parts, start = [], [], 0
+        parts: list[tuple[Array, ...]] = []
+        roots, start = [], 0
         for left, right, feature, threshold, value in trees:
             order = [0]  # breadth first, which makes siblings neighbours
             for node in order:
@@ -122,6 +123,7 @@ class Trees:
         leaf = (self.child == node) & (self.threshold == np.inf)
         return bool(
             (leaf | ((self.child > node) & (self.child < count - 1))).all()
+            and self.roots.size
             and (self.roots < count).all()
             and (self.feature < feature_count).all()
             and np.isfinite(self.value).all()

@@ -43,7 +43,7 @@ class Diffusion:
         self._volume_mm3 = np.einsum("i,j,k", *self._widths)[self._voxels]
         self._tissue = np.pad(medium.scatters, self._pads, "edge")
         self._facing = self._surface_cosines()
-        self._diffuse = np.zeros(self._tissue.shape)
+        self._diffuse: FloatArray = np.zeros(self._tissue.shape)
 
     def fluence(self, medium: Medium, tolerance: float = 1e-7) -> FloatArray:
         """In 1/cm² per unit of delivered energy, in all of the medium's voxels."""

@@ -26,7 +26,8 @@ def solve(
     """Cells with no scattering lie outside. `facing` scales the leak into them, by axis."""
     tissue = reduced > 0
     typical = [float(np.median(per_mm[tissue][::11])) for per_mm in (absorption, reduced)]
-    links, diagonal = _assemble(*widths, absorption, (reduced + ABSORPTION_SHARE * absorption) * tissue, facing)
+    dz, dy, dx = widths
+    links, diagonal = _assemble(dz, dy, dx, absorption, (reduced + ABSORPTION_SHARE * absorption) * tissue, facing)
     uniform_inverse = _uniform_inverse(widths, *typical)
     solution, direction, product = guess.copy(), np.zeros_like(guess), np.empty_like(guess)
     _apply(links, diagonal, solution, product)
@@ -40,8 +41,10 @@ def solve(
         current = _dot(inside, corrected)
         _turn(direction.ravel(), corrected.ravel(), tissue.ravel(), current / previous)
         _apply(links, diagonal, direction, product)
-        arrays = (array.ravel() for array in (solution, residual, inside, direction, product, tissue))
-        error, previous = _advance(*arrays, current / _dot(direction, product)), current
+        step, previous = current / _dot(direction, product), current
+        error = _advance(
+            solution.ravel(), residual.ravel(), inside.ravel(), direction.ravel(), product.ravel(), tissue.ravel(), step
+        )
     return solution
 
 
@@ -57,18 +60,21 @@ def _uniform_inverse(widths: Sequence[FloatArray], absorption: float, reduced: f
         values, vectors = np.linalg.eigh(stiffness * np.outer(root, root))
         rates.append(values)
         modes.append((vectors * root[:, None]).astype(np.float32))
-    gains = (1 / sum(np.ix_(*rates), absorption)).astype(np.float32)
-    inverses = [np.ascontiguousarray(mode.T) for mode in modes]
+    gains = np.asarray(1 / sum(np.ix_(*rates), absorption), np.float32)
+    mz, my, mx = modes
+    iz, iy, ix = (np.ascontiguousarray(mode.T) for mode in modes)
 
     def transform(array: Array, z: Array, y: Array, x: Array) -> Array:
         array = y @ (z @ array.reshape(len(z), -1)).reshape(array.shape)
         return (array.reshape(-1, len(x)) @ x).reshape(array.shape)
 
-    return lambda b: transform(gains * transform(b, *inverses[:2], modes[2]), *modes[:2], inverses[2])
+    return lambda b: transform(gains * transform(b, iz, iy, mx), mz, my, ix)
 
 
 @kernel(fastmath=True)
-def _assemble(dz: Array, dy: Array, dx: Array, absorption: Array, transport: Array, facing: Array) -> tuple[Array, Array]:
+def _assemble(
+    dz: Array, dy: Array, dx: Array, absorption: Array, transport: Array, facing: Array
+) -> tuple[Array, Array]:
     """Each cell's conductance to the next along each axis, and the matrix's diagonal."""
     nz, ny, nx = absorption.shape
     links, diagonal = np.zeros((3, nz, ny, nx), np.float32), np.ones((nz, ny, nx))

@@ -1,5 +1,7 @@
 """Weight windows, which keep about as many photons deep in the tissue as near the light."""
 
+import math
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -9,7 +11,8 @@ from napari_qpai.core.resampling import coarse_shape, enlarge
 from napari_qpai.optics.diffusion import Diffusion, diffusion_holds
 from napari_qpai.optics.medium import Medium
 
-POWER = 0.8
+POWER = 0.9
+FAINT, FAINT_POWER = 0.01, 0.6  # light too faint to give much signal gets fewer photons
 DYNAMIC_RANGE = 1e-7
 MOST_VOXELS = 40_000
 
@@ -42,5 +45,7 @@ def weight_windows(medium: Medium, device: Device, power: float = POWER) -> Floa
     if not inside.size:
         return None
     reference = np.average(inside, weights=inside)
-    windows = np.exp(enlarge(power * np.log((fluence / reference).clip(DYNAMIC_RANGE, 1)), medium.shape))
+    dimming = np.log((fluence / reference).clip(DYNAMIC_RANGE, 1))
+    relief = max(power - FAINT_POWER, 0) * np.maximum(math.log(FAINT) - dimming, 0)
+    windows = np.exp(enlarge(power * dimming + relief, medium.shape))
     return np.where(medium.scatters, windows, 0)  # in clear water, a photon is left as it is
