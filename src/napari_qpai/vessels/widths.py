@@ -62,7 +62,7 @@ def wide_vessels(
         share = shrink(working.inside, shape)
         image = shrink(working.image * working.inside, shape) / np.maximum(share, 0.5)
         wide = _extent(detect_centrelines(weights, image, share > 0.5, progress), binning, WIDEST[ndim])
-        if wide.volume > fine.volume and wide.length > SHORTEST * wide.radius:
+        if wide.volume > fine.volume and wide.length > max(SHORTEST * wide.radius, fine.length / 10):
             found.append(wide)
         binning *= BINNING
     longest = max(found, key=lambda wide: wide.length, default=Extent(0, 0, 0))
