@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
 from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
+from napari_qpai.gui.drawn import NAMES_KEY
 from napari_qpai.gui.kept_layer import place
 from napari_qpai.gui.vessels.shown import Shown
 
@@ -54,9 +55,9 @@ class NetworkLayers:
 
     def add_branches(self, shown: Shown, labels: IntArray, count: int) -> Any:
         """Always a new layer, as the user may have painted on the last one."""
-        numbers = range(1, count + 1)
-        features = {"index": list(numbers), "name": [f"branch {number}" for number in numbers]}
-        return self._viewer.add_labels(labels, name=BRANCHES, features=features, opacity=0.4, **shown.geometry)
+        # Not as features: in 3D, napari 0.10 fails on those until the pointer has moved over the canvas.
+        names = {NAMES_KEY: {number: f"branch {number}" for number in range(1, count + 1)}}
+        return self._viewer.add_labels(labels, name=BRANCHES, metadata=names, opacity=0.4, **shown.geometry)
 
     def remove(self, role: str) -> None:
         if (layer := self.find(role)) is not None:
@@ -71,8 +72,12 @@ class NetworkLayers:
         """One slice shows little of a network."""
         yield
         paths = shown.network.graph.paths
-        if paths and len(paths.points) and paths.points.shape[1] == 3 and np.ptp(paths.points, axis=0).all():
+        solid = paths and len(paths.points) and paths.points.shape[1] == 3 and np.ptp(paths.points, axis=0).all()
+        if solid and self._viewer.dims.ndisplay == 2:
             self._viewer.dims.ndisplay = 3
+            yield
+            self._viewer.scene.camera.set_view_direction((-0.8, 0.35, 0.5), up_direction=(0, -1, 0))
+            self._viewer.fit_to_view()
 
     def _set(self, role: str, shown: Shown, pieces: FloatArray, colours: FloatArray, width: float) -> Any:
         ends, layer = shown.in_voxels(pieces), self.find(role)

@@ -44,7 +44,9 @@ def solve_part(
     model.setParams(PARAMETERS | {"limits/gap": gap, "limits/time": max(deadline - time.monotonic(), 0)})
     wait_for(model.optimizeNogil, lambda: progress(0, STEP), model.interruptSolve)
     best = program.values(model.getBestSol(), program.chosen) > 0.5 if model.getNSols() else start
-    return best, max(_energy(part, best) - max(model.getDualbound(), _simple_bound(part)), 0)
+    bound = max(model.getDualbound(), _simple_bound(part))
+    model.freeProb()  # now, and not in a garbage collection in the viewer's thread
+    return best, max(_energy(part, best) - bound, 0)
 
 
 def _spanning(part: Part, state: BoolArray) -> BoolArray:
