@@ -21,8 +21,8 @@ MODELS = {
     "swept-probe.paper": SimulateSettings(scans=132, quality=2),
     "swept-probe.default": SimulateSettings(scans=132, quality=2),
     "wide-field.default": SimulateSettings(scans=60),
-    "msot-ring.default": SimulateSettings(scans=70),
-    "any.default": SimulateSettings(scans=172),
+    "msot-ring.default": SimulateSettings(scans=50),
+    "any.default": SimulateSettings(scans=160),
 }
 SAMPLE = Path(__file__).parents[1] / "sample_data" / "sample.tif"
 SAMPLE_SEED = 2

@@ -12,7 +12,7 @@ from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
 from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN, absolute_confidence
 from napari_qpai.quantification.doubts import Familiar, find_doubts
-from napari_qpai.quantification.inversion import invert
+from napari_qpai.quantification.inversion import by_wavelength, invert
 from napari_qpai.quantification.local_noise import clean
 from napari_qpai.quantification.models import Findings, ModelHeader, stored_array
 from napari_qpai.quantification.observation import Observation
@@ -87,11 +87,13 @@ class DefaultModel:
         structures = classify(scene, self.classifier, part(progress, 0.55, 0.65))
         corrections = {name: model.correction for name, model in self.classes.items()}
         absorption = corrected(structures, corrections, part(progress, 0.7, 0.8, "Estimating absorption"))
-        aleatoric = structures.noise_error(absorption)
+        aleatoric, fluence = structures.noise_error(absorption), structures.fluence(absorption)
         epistemic, joint, width = self._errors(
             structures, absorption, aleatoric, part(progress, 0.8, 0.95, "Estimating errors")
         )
 
+        scale = _reference_scale(observation, absorption, scene.inside)
+        absorption *= by_wavelength(scale)
         doubts = find_doubts(observation, cleaned, structures, absorption, self.familiar)
         unmodelled = np.sqrt(LIGHT_MODEL_ERROR**2 + sum(doubt.error**2 for doubt in doubts), dtype=np.float32)
         width = np.hypot(width, SIGMA_PER_MEDIAN * unmodelled).clip(*ERROR_RANGE)
@@ -100,7 +102,7 @@ class DefaultModel:
             "absorption": absorption,
             "absorption_low": absorption * np.exp(-width),
             "absorption_high": absorption * np.exp(width),
-            "fluence": structures.fluence(absorption),
+            "fluence": fluence,
             "cnr": cleaned.signal / cleaned.std,
             "confidence_epistemic": absolute_confidence(epistemic),
             "confidence_aleatoric": absolute_confidence(aleatoric.clip(*ERROR_RANGE)),
@@ -108,12 +110,14 @@ class DefaultModel:
             "expected_error": joint,
         }
         fitted = {
-            "background_absorption_per_cm": inversion.background_per_cm,
+            "background_absorption_per_cm": inversion.background_per_cm * scale,
             "reduced_scattering_per_cm": inversion.reduced_per_cm,
             "background_misfit": inversion.misfit,
         }
         notes = [doubt.note for doubt in doubts]
-        return Findings(maps, cleaned.noise, SIGMA_PER_MEDIAN * aleatoric, inversion.gains, notes, fitted)
+        if extra := float(inversion.extra_spread_rad[0]):
+            notes.append(f"The beams look wider than the device states, so {extra:g} rad of spread was added to them.")
+        return Findings(maps, cleaned.noise, SIGMA_PER_MEDIAN * aleatoric, inversion.gains / scale, notes, fitted)
 
     def _errors(
         self, structures: Structures, absorption: FloatArray, aleatoric: FloatArray, progress: Progress
@@ -141,7 +145,6 @@ def classify(scene: Scene, classifier: Trees, progress: Progress = silent) -> St
     for number, found in enumerate(map_threads(lambda at: classifier.predict_serial(surroundings.rows(at)), jobs)):
         log_odds.put(jobs[number], found)
         progress(number / len(jobs), "Finding absorbers")
-    del surroundings
     return Structures(scene, log_odds)
 
 
@@ -171,6 +174,14 @@ def by_class(
     for number, found in enumerate(map_threads(lambda job: predict(*job), jobs)):
         flat[:, jobs[number][1], jobs[number][2]] = found
         progress(number / len(jobs), "")
+
+
+def _reference_scale(observation: Observation, absorption: FloatArray, inside: BoolArray) -> FloatArray:
+    """The trees move the reference region too. This factor brings it back to its known absorption."""
+    known = observation.settings.reference_absorption_per_cm
+    if known is None or observation.reference is None:
+        return np.ones(len(absorption))
+    return known / absorption[:, observation.reference & inside].mean(axis=1, dtype=float)
 
 
 def _jobs(mask: BoolArray) -> list[IntArray]:

@@ -15,7 +15,7 @@ from napari_qpai.quantification.structures import Structures
 LOWERED = "Confidence is lowered."
 RANGE_SLACK = 1.25
 MISFIT_SLACK = 1.5
-LEAST_TELLING_MISFIT = 0.06
+TELLING_MISFIT = (0.06, 0.3)
 SIGNAL_SIGMAS = 7
 NEGATIVE_SHARE = 0.02
 FEWEST_VOXELS = 10
@@ -70,7 +70,7 @@ def _odd_background(
 ) -> Iterator[Doubt]:
     inversion, device = structures.scene.inversion, observation.device
     misfit = float(inversion.misfit.max())
-    if misfit > max(MISFIT_SLACK * familiar.misfit, LEAST_TELLING_MISFIT):
+    if misfit > np.clip(MISFIT_SLACK * familiar.misfit, *TELLING_MISFIT):
         yield Doubt(
             1.5 * misfit,
             f"The background differs by {misfit:.0%} from what the light of {device.name} would give. "

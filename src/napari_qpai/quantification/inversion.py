@@ -4,12 +4,14 @@ The light sees the fitted, uniform background except where the scan differs from
 the iteration from running away in the dark, as it does when every voxel is free and the scattering is wrong.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress
 from napari_qpai.core.resampling import blur, coarse_shape, enlarge, resized_spacing, shrink
@@ -17,6 +19,7 @@ from napari_qpai.core.threads import map_threads
 from napari_qpai.optics.spectra import nearest_tabulated, water_per_cm
 from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification.background import Background, Blocks
+from napari_qpai.quantification.beam_spread import extra_spread, widened
 from napari_qpai.quantification.light_model import LightModel
 from napari_qpai.quantification.local_noise import Cleaned
 from napari_qpai.quantification.observation import Observation
@@ -54,6 +57,7 @@ class Inversion(NamedTuple):
     gains: FloatArray
     misfit: FloatArray
     monte_carlo: FloatArray
+    extra_spread_rad: FloatArray
 
 
 def invert(observation: Observation, cleaned: Cleaned, tissue: BoolArray, progress: Progress) -> Inversion:
@@ -73,7 +77,7 @@ class _Solver:
         self.shape = coarse_shape(
             full, observation.spacing_mm, finest, MOST_VOXELS if full[1] > 1 else MOST_PLANE_PIXELS
         )
-        spacing = self.spacing = resized_spacing(observation.spacing_mm, full, self.shape)
+        self.spacing = resized_spacing(observation.spacing_mm, full, self.shape)
         usable = tissue & observation.valid
         filled = shrink(usable, self.shape)
         self.tissue, self.usable = shrink(tissue, self.shape) >= 0.5, filled >= 0.5
@@ -91,10 +95,20 @@ class _Solver:
             marked = cleaned.signal[:, observation.reference & usable]
             self.reference_signal = marked.mean(axis=1, dtype=float)
         self.background = Background(observation)
-        water = water_per_cm(nearest_tabulated(observation.wavelengths_nm, len(self.signal)))
-        self.lights = [
-            LightModel(observation.device, self.tissue, spacing, w, observation.settings.seed) for w in water
-        ]
+        self.lights, self.extra_spread_rad = self._lights(observation.device), 0.0
+
+    def _lights(self, device: Device) -> list[LightModel]:
+        water = water_per_cm(nearest_tabulated(self.observation.wavelengths_nm, len(self.signal)))
+        return [LightModel(device, self.tissue, self.spacing, w, self.observation.settings.seed) for w in water]
+
+    def _calibrate(self, absorption: FloatArray, plain: BoolArray) -> None:
+        device, light = self.observation.device, self.lights[0]
+        if not light.is_monte_carlo:
+            sketch = partial(light.sketch, absorption_per_cm=absorption[0], reduced_per_cm=self._optics(0)[1])
+            self.extra_spread_rad = extra_spread(device, self.signal[0], plain & self.usable, light.depth_mm, sketch)
+        if self.extra_spread_rad:
+            self.lights = self._lights(widened(device, self.extra_spread_rad))
+        list(map_threads(lambda w: self.lights[w].calibrate(*self._optics(w)), range(len(self.lights))))
 
     def run(self, progress: Progress) -> Inversion:
         background, rounds = self.background, UNIFORM_ROUNDS + len(EFFORTS)
@@ -120,17 +134,15 @@ class _Solver:
             lead = (target / absorption).clip(0.7, 1.6) ** (OVERSHOOT - 1) if 0 < number < SETTLED else 1
             absorption = np.where(plain, target, target * lead)
             if number == CALIBRATION_ROUND:
-                list(map_threads(lambda w: self.lights[w].calibrate(*self._optics(w)), range(len(self.lights))))
+                self._calibrate(absorption, plain)
             fresh = self._light(absorption, effort)
             # Once the absorption has settled, the rounds' photons add up.
             effort_so_far = effort + effort_so_far * (light.is_monte_carlo and number > SETTLED)
             fluence = fluence + (fresh - fluence) * (effort / effort_so_far) if effort < effort_so_far else fresh
             change = self._fit(fluence, deep & plain, CAUTION if number == 0 else 1)
             fluence, uniform = fluence * change, uniform * change
-        # Beyond the outline, repeat the nearest tissue, so that interpolation does not mix in the water.
-        nearest = ndimage.distance_transform_edt(~self.tissue, return_distances=False, return_indices=True)
         return Inversion(
-            *(np.maximum(light[:, *nearest], np.float32(1e-12)) for light in (fluence, uniform)),
+            *map(self._continued, (fluence, uniform)),
             absorption,
             self.lights[0].depth_mm,
             background.absorption_per_cm,
@@ -138,7 +150,15 @@ class _Solver:
             background.gains,
             background.misfit,
             np.full(len(fluence), float(self.lights[0].is_monte_carlo)),
+            np.full(len(fluence), self.extra_spread_rad),
         )
+
+    def _continued(self, light: FloatArray) -> FloatArray:
+        """Beyond the outline, the nearest tissue's light, so that interpolation does not mix in the water."""
+        if not self.tissue.all():
+            nearest = ndimage.distance_transform_edt(~self.tissue, return_distances=False, return_indices=True)
+            light = np.where(self.tissue, light, blur(light[:, *nearest], (3, 3, 3)))
+        return np.maximum(light, np.float32(1e-12))
 
     def _optics(self, wavelength: int) -> tuple[float, float]:
         return float(self.background.absorption_per_cm[wavelength]), float(self.background.reduced_per_cm[wavelength])

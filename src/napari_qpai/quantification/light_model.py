@@ -8,7 +8,7 @@ from scipy import ndimage
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.device import Device
 from napari_qpai.core.resampling import coarse_shape, shrink
-from napari_qpai.optics.diffusion import Diffusion
+from napari_qpai.optics.diffusion import RAYS, Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.shared_paths import swept_fluence
@@ -19,6 +19,7 @@ MOST_BLOCKS = 4000
 BLOCK_MM = 1.0
 PROBE_BLUR_MM = 1.5
 SWEPT_PHOTONS, FIXED_PHOTONS = 40_000, 150_000  # for each unit of effort
+PLANE_RAYS = 30_000
 CALIBRATION_PHOTONS = 50_000
 CALIBRATION_DEPTH = 4  # transport mean free paths
 NUDGE = 0.1
@@ -39,7 +40,7 @@ class LightModel:
         self._shared = int(PROBE_BLUR_MM / spacing_mm[1])
         self._diffusion = None
         if not self._swept and is_diffusive(self._uniform):
-            self._diffusion = Diffusion(self._uniform, device)
+            self._diffusion = Diffusion(self._uniform, device, PLANE_RAYS if tissue.shape[1] == 1 else RAYS)
         self._correction: FloatArray | float = 1.0
         self.depth_mm = depth_below_surface(tissue, spacing_mm)
 
@@ -79,6 +80,11 @@ class LightModel:
         found, expected = (np.bincount(layers.ravel(), light.ravel()) for light in (exact, diffuse))
         doubt = 0.002 * expected.sum()
         self._correction = ((found + doubt) / (expected + doubt)).astype(np.float32)[layers]
+
+    def sketch(self, device: Device, absorption_per_cm: FloatArray, reduced_per_cm: float) -> FloatArray:
+        """A quick fluence of another device, by diffusion."""
+        medium = self._filled(self._uniform, self._tissue, absorption_per_cm, reduced_per_cm)
+        return Diffusion(medium, device, rays=8000).fluence(medium, 1e-3)
 
     def slopes(self, absorption_per_cm: float, reduced_per_cm: float) -> FloatArray:
         """By block, the slopes of log fluence against log absorption and log scattering, in uniform tissue."""

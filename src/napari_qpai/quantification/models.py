@@ -50,7 +50,7 @@ def stored_array(
     if (
         array.shape != shape
         or array.dtype.kind != "f"
-        or not (abs(array) < 1e30).all()
+        or not (abs(array.astype(float)) < 1e30).all()
         or (positive and array.min() <= 0)
     ):
         raise QpaiError(f"The model's array '{name}' is missing or damaged.")

@@ -9,7 +9,6 @@ from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.optics.fluence import shape_zyx, spacing_zyx
-from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification.noise import NoiseLevel, estimate_noise
 from napari_qpai.quantification.settings import QuantifySettings
 
@@ -18,6 +17,7 @@ MOST_WAVELENGTHS = 64
 FEWEST_PIXELS = 8
 EXTENT_MM = (0.1, 500)
 LARGEST_SIGNAL = 1e30
+SOFT_TISSUE_PER_CM = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,8 @@ class Observation:
         """The background absorption that sets the gain, when nothing else does."""
         if self.gain_is_known or self.reference is not None:
             return None
-        return self.settings.background_absorption_per_cm or typical(self.device.tissue.background_absorption_per_cm)
+        low, high = self.device.tissue.background_absorption_per_cm
+        return self.settings.background_absorption_per_cm or min(max(SOFT_TISSUE_PER_CM, low), high)
 
     def cnr(self) -> FloatArray:
         return np.stack([noise.cnr(image) for noise, image in zip(self.noise, self.signal, strict=True)])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from sklearn.ensemble import RandomForestRegressor
 
-from napari_qpai.core.arrays import FloatArray, IntArray
+from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part
@@ -24,7 +24,8 @@ SMALLEST_LEAF = 5
 FEATURE_NOISE = 0.2
 SAMPLES_PER_SCAN = 3000
 SAMPLES_PER_TREE = 400  # for each training scan
-MOST_SAMPLES_PER_TREE = 40_000
+MOST_SAMPLES_PER_TREE = 30_000
+VISIBLE_WEIGHT = 10
 SURVEYED_SCANS = 12
 LARGEST_ERROR = 3.0  # eq. 4 has no bound where almost no light arrives
 
@@ -44,9 +45,10 @@ def train_paper(
         rng = np.random.default_rng([header.seed, index])
         example = examples[index]()
         true = _log_correction(example, uniform)
+        visible = example.observation.cnr() >= VISIBLE_CNR
         images, chosen = [], []
         for wavelength, correction in enumerate(true.reshape(len(true), -1)):
-            voxels = sample_evenly(correction, labels, SAMPLES_PER_SCAN // len(true), rng)
+            voxels = sample_evenly(correction, visible[wavelength].ravel(), labels, SAMPLES_PER_SCAN // len(true), rng)
             images.append(context_of(example.observation, wavelength, top_signal, light).images(voxels))
             chosen.append(correction[voxels])
         return {"images": np.concatenate(images), "true": np.concatenate(chosen)}
@@ -96,10 +98,15 @@ def cdf_labels(values: FloatArray, labels: FloatArray) -> FloatArray:
     return ((labels - values[:, None]) / (2 * (labels[1] - labels[0])) + 0.5).clip(0, 1)
 
 
-def sample_evenly(values: FloatArray, labels: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
-    """Indices of values, drawn so that each stretch of the label scale is about equally likely."""
-    bins = np.digitize(values, labels[::4])
-    weights = 1 / np.maximum(np.bincount(bins), count / len(labels))[bins]
+def sample_evenly(
+    values: FloatArray, visible: BoolArray, labels: FloatArray, count: int, rng: np.random.Generator
+) -> IntArray:
+    """Indices of values, drawn so that each stretch of the label scale is about equally likely.
+
+    Within a stretch, voxels above the noise are preferred, since only their absorption can be estimated.
+    """
+    bins, weights = np.digitize(values, labels[::4]), np.where(visible, VISIBLE_WEIGHT, 1.0)
+    weights /= np.maximum(np.bincount(bins, weights), VISIBLE_WEIGHT * count / len(labels))[bins]
     return rng.choice(len(values), count, p=weights / weights.sum())
 
 

@@ -20,6 +20,6 @@ class QuantifySettings(Settings):
     reference_absorption_per_cm: tuple[PositiveFloat, ...] | None = None
     """The known absorption of the reference region, which then sets the gain: one value, or one a wavelength."""
     background_absorption_per_cm: PositiveFloat | None = None
-    """The background absorption to assume, so that the gain is fitted. Unknown gains use the device's typical value."""
+    """The background absorption to assume, so that the gain is fitted. An unknown gain assumes 0.1/cm."""
     seed: NonNegativeInt = 0
     """Seeds the light simulation."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
+from skimage.filters import threshold_otsu
 from skimage.morphology import convex_hull_image
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
@@ -19,6 +20,7 @@ SURFACE_SMOOTHING_MM = 0.8
 WATER_AT_MOST_PER_CM = 0.035
 RIM_MM = 1.5
 SMALLEST_BODY = 0.03  # of the plane
+FEWEST_PIXELS = 50
 LIT_SHARE = 0.25
 MOST_VOXELS = 1_000_000
 
@@ -77,8 +79,8 @@ def _in_bath(absorbed: FloatArray, spacing: FloatArray) -> BoolArray:
     for y in range(absorbed.shape[1]):
         border = np.concatenate([soft[[0, -1], y].ravel(), soft[:, y][:, [0, -1]].ravel()])
         water, high = np.quantile(border, (0.5, 0.84))
-        rough = _hull(soft[:, y] > max(1.8 * water, water + 4 * (high - water)))
-        if rough.mean() > SMALLEST_BODY:
+        rough = _hull(soft[:, y] > max(1.8 * water, min(water + 4 * (high - water), threshold_otsu(soft[:, y]))))
+        if rough.sum() > max(SMALLEST_BODY * rough.size, FEWEST_PIXELS):
             rim = np.quantile(ndimage.maximum_filter(sharp[:, y], band)[rough & ~ndimage.binary_erosion(rough)], 0.3)
             fine = _hull(rough & (sharp[:, y] > water + EDGE_SHARE * (rim - water)))
             found[:, y] = fine if fine.sum() > 0.6 * rough.sum() else rough
