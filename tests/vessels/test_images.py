@@ -86,6 +86,7 @@ def test_a_ring_closes_only_with_loops(draw_tubes):
     ring = draw_tubes((90, 90), 1, list(pairwise(45 + 30 * np.c_[np.cos(angles), np.sin(angles)])), 2)
     opened, closed = infer(ring), infer(ring, loops=True)
     assert closed.in_map.sum() == opened.in_map.sum() + 1
+    assert ["--loops" in " ".join(network.notes) for network in (opened, closed)] == [True, False]
     assert statistics(closed).total_length == pytest.approx(60 * np.pi, rel=0.03)
 
 

@@ -8,6 +8,7 @@ from napari_qpai.core.arrays import Array, BoolArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.vessels.connectivity import components
 from napari_qpai.vessels.energy import Energy, energy_of, greedy_state
 from napari_qpai.vessels.graph import ACCEPTED, UNDECIDED, HypothesisGraph
 from napari_qpai.vessels.hypotheses import build_graph
@@ -18,6 +19,8 @@ from napari_qpai.vessels.solvers.gibbs import sample_chains
 from napari_qpai.vessels.solvers.map_solver import solve_map
 from napari_qpai.vessels.solvers.perturbation import sample_perturbed
 from napari_qpai.vessels.solvers.posterior import Posterior
+
+LIKELY = 0.9
 
 
 def infer_network(
@@ -49,6 +52,10 @@ def infer_network(
     )
     if best.state.sum() < 3:
         notes.append("Hardly any vessel was found." if best.state.any() else "No vessels were found.")
+    tree = components(graph.ends, best.state, len(graph.names))[graph.ends]
+    cut = np.sum((graph.probability > LIKELY) & free & ~best.state & (tree[:, 0] == tree[:, 1]))
+    if cut and not loops:
+        notes.append(f"Loops are cut at {cut:,} likely edge{'s' * int(cut > 1)}. To keep them, run with --loops.")
     if best.gap > settings.gap + 1e-6:
         notes.append(f"The search stopped at its time limit, proven within {best.gap:.1%} of the best energy.")
     if posterior.unsettled:

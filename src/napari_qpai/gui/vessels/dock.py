@@ -182,7 +182,8 @@ class VesselDock(QWidget):
 
     def _showing(self, edge: int) -> Iterator[None]:
         network = self.shown.network
-        self.source.loops.setChecked(network.graph.loops)
+        if edge < 0:
+            self.source.loops.setChecked(network.graph.loops)
         self.notes.setText("\n".join([search_summary(network), *network.notes]))
         self.review.list_edges(network, keep_mark=edge >= 0)
         self._follow_slider()
