@@ -199,4 +199,4 @@ def test_the_panel_is_narrow_and_explains_every_control(panel, tmp_path):
     np.savez(tmp_path / "a.npz", **{"p0 with a very long name " * 3: np.ones((12, 10, 128, 128)), "mask": DATA})
     panel.open(tmp_path / "a.npz")
     assert panel.minimumSizeHint().width() <= 300
-    assert all(control.toolTip() for control in panel.findChildren((QComboBox, QLineEdit, QPushButton)))
+    assert all(each.toolTip() for kind in (QComboBox, QLineEdit, QPushButton) for each in panel.findChildren(kind))

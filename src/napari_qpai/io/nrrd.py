@@ -50,10 +50,12 @@ def images(path: Path) -> list[StoredImage]:
 
 
 def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
-    """pynrrd tells the type only by reading, so it reads an array of no voxels."""
-    encoding = "raw" if header["encoding"].lower() not in ("ascii", "text", "txt") else header["encoding"]
-    empty = {key: header[key] for key in ("type", "endian") if key in header} | {"dimension": 1, "sizes": np.array([0])}
-    return nrrd.read_data({**empty, "encoding": encoding}, io.BytesIO()).dtype
+    """pynrrd tells the type only by reading, so it reads one voxel: as text for its size, then for its byte order."""
+    one = {key: header[key] for key in ("type", "endian") if key in header} | {"dimension": 1, "sizes": np.array([1])}
+    dtype = nrrd.read_data({**one, "encoding": "ascii"}, io.BytesIO(b"0")).dtype
+    if header["encoding"].lower() in ("ascii", "text", "txt"):
+        return dtype
+    return nrrd.read_data({**one, "encoding": "raw"}, io.BytesIO(bytes(dtype.itemsize))).dtype
 
 
 def _data_path(path: Path, lines: list[bytes]) -> Path:

@@ -76,9 +76,17 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
         raise truncated(path)
 
 
+def _unsqueezed(tiff: Any, number: int) -> tuple[Any, tuple[int, ...], str]:
+    """A series with its shape and axes, those of length 1 included."""
+    if callable(tiff.series):
+        series = tiff.series(squeeze=False)[number]
+        return series, series.shape, series.axes
+    series = tiff.series[number]  # the last tifffile for Python 3.11
+    return series, series.get_shape(False), series.get_axes(False)
+
+
 def _image(path: Path, tiff: tifffile.TiffFile, number: int) -> StoredImage:
-    series = tiff.series[number]
-    shape, axes = series.get_shape(False), series.get_axes(False)
+    series, shape, axes = _unsqueezed(tiff, number)
     letters = "".join(_LETTERS.get(axis, "?") for axis in axes)
     if series.keyframe.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR):
         letters = letters.replace("c", "?")
@@ -96,10 +104,10 @@ def _image(path: Path, tiff: tifffile.TiffFile, number: int) -> StoredImage:
 
 def _read_pages(path: Path, number: int, shape: tuple[int, ...], block: Block) -> Array:
     with _opened(path) as tiff:
-        series = tiff.series[number]
+        series, _, axes = _unsqueezed(tiff, number)
         split = next(axis for axis in range(len(shape)) if math.prod(shape[axis:]) == series.keyframe.size)
         numbers = np.arange(math.prod(shape[:split])).reshape(shape[:split])[block[:split]]
-        height, row_axis = series.keyframe.imagelength, series.get_axes(False).rfind("Y")
+        height, row_axis = series.keyframe.imagelength, axes.rfind("Y")
         rows = block[row_axis] if row_axis >= split and shape[row_axis] == height else slice(0, height)
         values = np.empty([len(range(part.start, part.stop, part.step)) for part in block], series.dtype)
         for index, page_number in np.ndenumerate(numbers):
