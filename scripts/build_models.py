@@ -1,6 +1,8 @@
-"""Rebuild the shipped quantification models and the sample scan: about an hour on 2 cores. It resumes if stopped.
+"""Rebuild the shipped quantification models and the sample scan: about 40 minutes on 2 cores. It resumes if stopped.
 
-python scripts/build_models.py FOLDER [NAME ...]    FOLDER keeps the simulated scans; NAME is a key of MODELS or "sample"
+python scripts/build_models.py FOLDER [NAME ...]
+
+FOLDER keeps the simulated scans. NAME is a key of MODELS, or "sample". Without one, everything is rebuilt.
 """
 
 import sys

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
 
@@ -137,7 +138,7 @@ def _select(shares: pd.DataFrame, *key: str) -> pd.DataFrame:
     return shares[(shares[["scope", "error", "ranking", "taken_within"]] == key).all(axis=1)]
 
 
-def _scatter(axes: Axes, rows: pd.DataFrame, error: str, color: str | None = None) -> object:
+def _scatter(axes: Axes, rows: pd.DataFrame, error: str, color: str | None = None) -> PathCollection:
     some = rows.sample(min(len(rows), MOST_POINTS), random_state=0)
     percent = (100 * some[error]).clip(0.03, 3000)
     points = axes.scatter(

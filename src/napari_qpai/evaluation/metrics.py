@@ -32,7 +32,7 @@ PAIRS = {"fluence_error": "confidence_epistemic", "absorption_error": "confidenc
 def error_maps(estimate: Estimate, truth: Truth) -> dict[str, Array]:
     """Errors, and what may rank them. Relative errors are |estimate / truth − 1|; sO2's is a difference."""
     maps, true = estimate.maps, truth.absorption_per_cm
-    found = {
+    found: dict[str, Array] = {
         name: image
         for name, image in maps.items()
         if name.startswith("confidence") or name in ("cnr", "expected_error")
@@ -82,7 +82,7 @@ def percent_rank(voxels: pd.DataFrame, ranking: str, within_scan: bool) -> Array
 
 def by_share(voxels: pd.DataFrame, progress: Progress = silent) -> pd.DataFrame:
     """The error of the top n%, taken within each scan as the slider does, and over the test set as the paper does."""
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for in_region, scope in voxels.groupby("in_region"):
         for error, rankings in RANKINGS.items():
             known = scope[scope[error].notna()] if error in scope else scope[:0]

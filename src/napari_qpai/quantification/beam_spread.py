@@ -19,7 +19,7 @@ CONVINCING = 0.5  # the share of the pattern's variance that a wider beam may le
 def extra_spread(
     device: Device, signal: FloatArray, plain: BoolArray, depth_mm: FloatArray, light: Callable[[Device], FloatArray]
 ) -> float:
-    """The spread to add for `light(device)` to match the `plain` voxels' signal. Zero unless the scan is clear on it."""
+    """The spread to add for `light(device)` to match the `plain` voxels' signal, if the scan clearly calls for any."""
     rim = plain & (depth_mm <= RIM_MM) & (signal > 0)
     if device.tissue.coupling != "bath" or rim.sum() < FEWEST_VOXELS:
         return 0

@@ -71,7 +71,7 @@ class _Trainer:
         stored = self.steps.arrays(f"light-{index}", lambda: invert(observation, cleaned, tissue, silent)._asdict())
         return example, Scene(observation, cleaned, tissue, Inversion(**stored))
 
-    def _draw(self, index: int, weights: FloatArray, count: int) -> IntArray:
+    def _draw(self, index: int, weights: Array, count: int) -> IntArray:
         """Voxels, chosen by what the scan shows and never by the truth."""
         candidates = np.flatnonzero(weights)
         rng = np.random.default_rng([self.header.seed, index])
@@ -80,7 +80,7 @@ class _Trainer:
     def _surroundings(self, index: int) -> Table:
         example, scene = self._scene(index)
         at = self._draw(
-            index, scene.inside * (1 + 20 * (scene.blur(scene.lit_contrast > 2, 1.5) > 0.03)), self.rows_per_scan
+            index, scene.inside * (1 + 20.0 * (scene.blur(scene.lit_contrast > 2, 1.5) > 0.03)), self.rows_per_scan
         )
         contrast = (example.absorption / scene.level).mean(axis=0)
         return {

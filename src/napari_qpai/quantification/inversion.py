@@ -142,7 +142,8 @@ class _Solver:
             change = self._fit(fluence, deep & plain, CAUTION if number == 0 else 1)
             fluence, uniform = fluence * change, uniform * change
         return Inversion(
-            *map(self._continued, (fluence, uniform)),
+            self._continued(fluence),
+            self._continued(uniform),
             absorption,
             self.lights[0].depth_mm,
             background.absorption_per_cm,

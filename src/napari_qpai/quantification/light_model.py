@@ -46,7 +46,9 @@ class LightModel:
 
         self.blocks = coarse_shape(tissue.shape, spacing_mm, min(BLOCK_MM, 3 * min(spacing_mm)), MOST_BLOCKS)
         inside = shrink(tissue, self.blocks)
-        self._coarse = replace(self._uniform.shrunk(self.blocks), scattering_per_cm=inside > min(0.3, inside.max() / 2))
+        self._coarse = replace(
+            self._uniform.shrunk(self.blocks), scattering_per_cm=1.0 * (inside > min(0.3, inside.max() / 2))
+        )
         self._coarse_diffusion = Diffusion(self._coarse, device, rays=2000)
 
     @property

@@ -64,7 +64,7 @@ def observe(
     with np.errstate(over="ignore"):
         signal = np.asarray(np.asarray(scan.data), np.float32).reshape(-1, *shape_zyx(scan))
     finite = np.abs(signal) <= LARGEST_SIGNAL
-    valid = finite.all(axis=0)
+    valid = np.logical_and.reduce(finite)
     if not valid.any():
         raise QpaiError(f"{scan.name} holds no finite value.")
     marked = mask_zyx(noise_region, scan, "noise region")

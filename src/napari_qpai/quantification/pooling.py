@@ -53,7 +53,7 @@ def _pool(
     variance: Array,
     classes: Array,
     stride: int,
-    tolerance: float,
+    tolerance: np.float32,
     only_marked: bool,
     first: int,
     last: int,

@@ -16,6 +16,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.optics import spectra
 from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification.default import DefaultModel
+from napari_qpai.quantification.inversion import by_wavelength
 from napari_qpai.quantification.models import Findings, ModelHeader, check_model, file_sha256, model_path
 from napari_qpai.quantification.observation import Observation, mask_zyx, observe
 from napari_qpai.quantification.oxygenation import oxygenation_maps
@@ -46,7 +47,9 @@ def quantify(
     path = model_path(device, settings)
     header, arrays = read_model_file(path, ModelHeader)
     check_model(header, device, settings.method, path)
-    model = {"default": DefaultModel.from_arrays, "paper": PaperModel.from_arrays}[header.method](header, arrays)
+    model = (
+        PaperModel.from_arrays(header, arrays) if header.method == "paper" else DefaultModel.from_arrays(header, arrays)
+    )
     progress(0, "Measuring the noise")
     with threadpool_limits(1, "blas"):  # the work is shared among threads already, and this keeps sums in one order
         observation = observe(scan, device, settings, noise_region, reference_region)
@@ -95,7 +98,7 @@ def _default_region(observation: Observation, findings: Findings, tissue: BoolAr
     ranges = observation.device.tissue
     background = typical(ranges.background_absorption_per_cm)
     level = findings.fitted.get("background_absorption_per_cm", np.full(1, background))
-    contrast = (findings.maps["absorption"] / level.astype(np.float32)[:, None, None, None]).mean(axis=0)
+    contrast = (findings.maps["absorption"] / by_wavelength(level)).mean(axis=0)
     visible = (findings.maps["cnr"] >= VISIBLE_CNR).all(axis=0) & tissue & observation.valid
     vessels = visible & (contrast > max(2, np.sqrt(ranges.vessel_absorption_per_cm[0] / background)))
     vessels = remove_small_objects(vessels, max_size=LARGEST_SPECK)
@@ -108,9 +111,7 @@ def _default_region(observation: Observation, findings: Findings, tissue: BoolAr
 def _add_oxygenation(observation: Observation, findings: Findings, tissue: BoolArray) -> None:
     if len(observation.signal) == 1:
         return
-    floor, gains = (
-        np.float32(values)[:, None, None, None] for values in ([n.mean for n in findings.noise], findings.gains)
-    )
+    floor, gains = by_wavelength(np.array([noise.mean for noise in findings.noise])), by_wavelength(findings.gains)
     wavelengths_nm = observation.wavelengths_nm
     try:
         findings.maps |= oxygenation_maps(

@@ -17,6 +17,7 @@ from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.settings import Settings
 from napari_qpai.io.truth import truth_path
 from napari_qpai.quantification.fitting import Example, Steps
+from napari_qpai.quantification.inversion import by_wavelength
 from napari_qpai.quantification.models import ModelHeader
 from napari_qpai.quantification.observation import mask_zyx, observe
 from napari_qpai.quantification.settings import QuantifySettings
@@ -58,7 +59,8 @@ def train(
 ) -> ModelHeader:
     """Train, validate and write a model. A run that was stopped resumes from its last finished step.
 
-    `data` is a folder of scans with ground truth; without one, scans are simulated. The device "any" is random scanners.
+    `data` is a folder of scans with ground truth; without one, scans are simulated.
+    The device "any" stands for random scanners.
     """
     from napari_qpai.quantification.default_training import train_default
     from napari_qpai.quantification.paper_training import train_paper
@@ -114,10 +116,8 @@ def _example(case: Case, settings: QuantifySettings) -> Example:
     absorption = np.maximum(absorption, np.float32(1e-4))
     fluence = truth.fluence_per_cm2
     if fluence is None:  # the signal implies it, with the signal's noise
-        noise = np.float32(
-            [(level.std, gain) for level, gain in zip(observation.noise, observation.gains, strict=True)]
-        )
-        fluence = np.maximum(observation.cnr(), 0.5) * (noise[:, 0] / noise[:, 1])[:, None, None, None] / absorption
+        noise = np.array([level.std for level in observation.noise]) / observation.gains
+        fluence = np.maximum(observation.cnr(), 0.5) * by_wavelength(noise) / absorption
     tissue = mask_zyx(drawn, scan, "tissue outline")
     return Example(
         observation,
