@@ -7,9 +7,11 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QListWidget, QSlider, QWidget
 
-from napari_qpai import read_scan
+from napari_qpai import Volume, read_scan
+from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.gui.result_layers import result_layers
 from napari_qpai.gui.volumes import layer_data
+from napari_qpai.io.truth import write_labelled
 
 pytestmark = pytest.mark.usefixtures("quick_method")
 
@@ -50,7 +52,7 @@ def test_run_then_slide(dock, make_scan, qtbot):
     layers, maps = result_layers(viewer), estimate.maps
     assert all(tuple(layer.scale) == (0.5, 0.8, 0.4) and layer.units == signal.units for layer in layers.values())
     assert (viewer.dims.displayed, viewer.canvas.overlays.scale_bar.visible) == ((0, 2), True)
-    assert "fall with depth" in dock.statistics.notes.text()
+    assert "fall with depth" in dock.notices.toPlainText()
 
     slider, middle = dock.slider.slider, dock.slider.slider.height() // 2
     qtbot.mousePress(slider, Qt.MouseButton.LeftButton, pos=QPoint(slider.width() // 10 + 5, middle))
@@ -150,11 +152,91 @@ def test_the_slider_works_on_a_users_own_layers(dock):
     assert dock.kept.layer is None
 
 
+def test_each_scan_is_judged_by_its_own_truth_in_the_default_region(dock, make_scan, tmp_path):
+    viewer = dock.viewer
+    for seed, true in enumerate((4, 8)):
+        scan = make_scan(seed, (24, 28))
+        write_labelled(tmp_path / f"{seed}.tif", LabelledScan(scan, Truth(scan.data * 0 + true, None, scan.data > 0)))
+        dock.scan.scan_panel.open(tmp_path / f"{seed}.tif")
+        dock.settle()
+        signal = dock.scan.signal.value
+        assert [layer for layer in viewer.layers if layer.visible] == [signal]
+        estimate = run(dock)
+        error = 100 * np.median(abs(estimate.maps["absorption"][estimate.region] / true - 1))
+        assert shown(dock, "true error", 2) == pytest.approx(error, rel=0.01)
+        assert [layer for layer in viewer.layers if layer.visible] == [
+            signal,
+            result_layers(viewer)["absorption"],
+            dock.kept.layer,
+        ]
+        dock.slider.values.choose(signal)
+        dock.settle()
+        assert shown(dock, "count", 2) == scan.data.size
+        dock.slider.values.choose("absorption")
+        dock.settle()
+
+
+def test_nothing_runs_on_an_assumed_spacing(dock, make_scan, quick_method):
+    quick_method.quantify = lambda *_, **__: pytest.fail("It ran.")
+    dock.viewer.add_image(make_scan(shape=(24, 28)).data, scale=(0.5, 0.5))
+    dock.settle()
+    dock.scan.device.choose("wide-field")
+    for control in (dock.scan.run_button, dock.scan.lights_button):
+        dock.scan.job.say("")
+        control.click()
+        dock.settle()
+        assert "voxel size (0.5 0.5) no unit" in dock.scan.job.message.text()
+    assert (len(dock.viewer.layers), dock.lights.on) == (1, False)
+
+
+def test_extreme_values_and_empty_regions_can_be_ranked_and_plotted(dock):
+    noise = np.random.default_rng(0).random((16, 16))
+    for values in (np.where(noise < 0.3, np.inf, noise), noise * 1e300, noise * 1e-300, noise * 0, noise * np.nan):
+        dock.viewer.layers.clear()
+        layer = add(dock, Volume(values, "zx", (1, 1)))
+        dock.slider.values.choose(layer)
+        dock.slider.refresh(())
+        dock.slider.ranking.choose("signal")
+        dock.tabs.setCurrentWidget(dock.statistics)
+        dock.settle()
+        assert shown(dock, "count", 2) == np.isfinite(values).sum()
+        assert np.isfinite(dock.kept.layer.contrast_limits).all()
+        for plot in ("histogram", "depth", "curve"):
+            dock.statistics.plot_kind.choose(plot)
+            dock.statistics.plot.draw()
+
+
+def test_lights_are_drawn_in_the_slice_and_then_put_away(dock, make_scan):
+    viewer, signal = dock.viewer, add(dock, make_scan(), translate=(3, -2, 10))
+    run(dock)
+    before = [(layer, layer.visible) for layer in viewer.layers]
+    dock.scan.device.choose("swept-probe")
+    dock.scan.lights_button.click()
+    dock.settle()
+    *_, fluence, lights = viewer.layers
+    assert [layer for layer in viewer.layers if layer.visible] == [signal, fluence, lights]
+    assert [layer for _, layer in dock.scan.signal.options] == [signal]
+    viewer.dims.set_point(1, -2 + 7 * 0.8)
+    dock.settle()
+    assert np.allclose(lights.data[:, 0, 1], 7)
+    dock.layout_buttons["3D"].click()
+    dock.settle()
+    ends = np.array([lights.data_to_world(start) for start in lights.data[:8, 0]])
+    middle = signal.data_to_world((-0.5, 4.5, 13.5))
+    assert np.allclose(abs(ends - middle), (0, 8.3, 12.5))
+    dock.layout_buttons["overlay"].click()
+    dock.scan.lights_button.click()
+    dock.settle()
+    assert [(layer, layer.visible) for layer in viewer.layers] == before
+
+
 def test_oxygenation_and_an_unknown_gain(dock, make_scan):
     viewer = dock.viewer
     add(dock, make_scan(shape=(24, 28), wavelengths_nm=(750, 850)))
     estimate = run(dock, "msot-ring")
-    assert "relative to a background absorption of 0.1/cm" in result_layers(viewer)["absorption"].name
+    assert result_layers(viewer)["absorption"].name == "absorption, relative"
+    for text in (dock.kept.layer.name, dock.notices.toPlainText()):
+        assert "relative to a background absorption of 0.1/cm" in text
     viewer.dims.set_point(0, 1)
     dock.settle()
     assert np.array_equal(kept(dock), best(estimate.maps["confidence_joint"][1], estimate.region, 10))
@@ -208,6 +290,7 @@ def test_stale_results_and_changed_layers(dock, make_scan):
 
     viewer.layers.clear()
     dock.settle()
+    assert (len(viewer.layers), dock.ranked, dock.stale.isVisible()) == (0, None, False)
     dock.slider.percent.setValue(70)
     add(dock, make_scan())
     assert run(dock).region.shape == kept(dock).shape == (24, 10, 28)
@@ -252,11 +335,13 @@ def test_views_and_the_docks_size(dock, make_scan):
     viewer = dock.viewer
     add(dock, make_scan())
     run(dock)
+    viewer.dims.set_point(1, 0.8)
     for layout, visible, ndisplay in (("side by side", 6, 2), ("3D", 2, 3), ("overlay", 3, 2)):
         dock.layout_buttons[layout].click()
         dock.settle()
         assert (sum(layer.visible for layer in viewer.layers), viewer.dims.ndisplay) == (visible, ndisplay)
         assert viewer.canvas.grid.enabled == (layout == "side by side")
+    assert viewer.dims.point[1] == pytest.approx(0.8)
     assert dock.minimumSizeHint().height() < 450
     for tab in (dock.scan, dock.statistics, dock.regions, dock.export):
         assert tab.layout().itemAt(0).widget().widget().minimumSizeHint().width() <= dock.minimumWidth() - 20

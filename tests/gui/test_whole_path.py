@@ -55,7 +55,7 @@ def test_from_file_to_figure_table_and_study(dock, press, scan_file, tmp_path):
     press("batch", tmp_path / "scans", tmp_path / "study")
     table, study = read_statistics(tmp_path / "table.csv"), read_statistics(tmp_path / "study/statistics.csv")
     assert table.region.unique().tolist() == ["vessels", "region 1", "ellipse 1"]
-    assert str(table["count"][0]) == on_show
+    assert str(table[table.region == dock.statistics.region.value]["count"].iloc[0]) == on_show
     pd.testing.assert_frame_equal(study[study.scan == "first.tif"], table, check_exact=True)
     assert set(study.scan) == {"first.tif", "other.tif"}
     assert main(["figure", str(tmp_path / "recipe.toml"), "--out", str(tmp_path / "same.png")]) == 0

@@ -38,7 +38,7 @@ def test_a_bad_scan_fails_alone_and_frames_get_a_plot(scan_file, tmp_path, capsy
 
 
 def test_a_stopped_run_resumes_with_nothing_lost_or_done_twice(scan_file, tmp_path, quick_method):
-    scans = [scan_file(f"scans/{seed}.tif", seed=seed, shape=(20, 20)) for seed in range(4)][0].parent
+    [scans] = {scan_file(f"scans/{seed}.tif", seed=seed, shape=(20, 20)).parent for seed in range(4)}
     run_batch(scans, RECIPE, tmp_path / "whole")
     calls, quantify = [], quick_method.quantify
 
@@ -87,7 +87,7 @@ def test_each_scan_gets_its_own_outline(scan_file, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_number_of_scans(scan_file, tmp_path, quick_method):
-    scans = [scan_file(f"scans/{seed}.tif", seed=seed, shape=(40, 30, 40)) for seed in range(8)][0].parent
+    [scans] = {scan_file(f"scans/{seed}.tif", seed=seed, shape=(40, 30, 40)).parent for seed in range(8)}
     held, quantify = [], quick_method.quantify
 
     def measuring(*arguments, **keywords):

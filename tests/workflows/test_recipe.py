@@ -55,6 +55,8 @@ def test_only_the_flags_that_were_given_override_a_recipe():
     ("text", "cause"),
     [
         ("format_version = 2", "newer"),
+        ("", "is empty"),
+        ("# device = 'wide-field'\n", "is empty"),
         ("[selection]\npercnt = 5", "selection.percnt: unknown key"),
         ("[selection]\nquantity = 'mua'", "no quantity 'mua'"),
         ("[result]\nfiles = ['../scan.tif']", "result.files"),

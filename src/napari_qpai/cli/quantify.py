@@ -86,8 +86,6 @@ def quantify(
         analysis = analyse(volume, plan, part(progress, 0, 0.9))
         write_results(analysis, out, format, overwrite, part(progress, 0.9, 1))
     print(summary(read_statistics(out / STATISTICS)))
-    if analysis.estimate.relative_to:
-        print(f"Values are relative to {analysis.estimate.relative_to}.")
-    for note in analysis.notes:
+    for note in analysis.remarks:
         print(f"Note: {note}")
     print(f"Results are in {out}")

@@ -27,10 +27,19 @@ def colour_map(quantity: str) -> Colormap:
     return colormaps["inferno" if quantity.endswith("haemoglobin") else names.get(quantity, "viridis")]
 
 
+def signal_limits(image: FloatArray) -> tuple[float, float] | None:
+    """A few bright vessels must not leave all else black. None if nearly every voxel is the same."""
+    values = _sample(image)
+    low, high = np.quantile(values, (0.01, 0.997)).tolist() if values.size else (0, 0)
+    return (low, high) if np.float32(high) - np.float32(low) > np.finfo(np.float32).tiny else None
+
+
 def colour_limits(quantity: str, image: FloatArray, region: BoolArray) -> tuple[float, float]:
     """Finite limits that suit the voxels of the region, whatever outliers the image holds."""
     if quantity.startswith("so2") and not quantity.endswith("error"):
         return 0, 1
+    if quantity == "signal" and (limits := signal_limits(image)):
+        return limits
     everywhere = _sample(image)
     inside = _sample(image[..., region])
     if not everywhere.size:
@@ -48,7 +57,6 @@ def colour_limits(quantity: str, image: FloatArray, region: BoolArray) -> tuple[
 
 
 def _sample(image: FloatArray) -> FloatArray:
-    values = image.ravel()
-    if values.size > MOST_SAMPLES:
-        values = values[np.random.default_rng(0).integers(values.size, size=MOST_SAMPLES)]
+    many = image.size > MOST_SAMPLES
+    values = image.flat[np.random.default_rng(0).integers(image.size, size=MOST_SAMPLES)] if many else image.ravel()
     return np.clip(values[np.isfinite(values)].astype(float), -1e37, 1e37)

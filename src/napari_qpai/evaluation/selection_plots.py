@@ -10,13 +10,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.evaluation.journal_settings import PlotName
 from napari_qpai.evaluation.saving import plain
-from napari_qpai.optics.spectra import BLOOD_G_PER_L, haemoglobin_per_cm
+from napari_qpai.optics.spectra import haemoglobin_per_cm
 from napari_qpai.quantification.ranked_region import RankedImage, RankedRegion
 
 Move = Callable[[float], list[Artist]]
@@ -25,6 +25,7 @@ Move = Callable[[float], list[Artist]]
 KEPT, REJECTED, MARK = "#2f8fdd", "#8c8c8c", "#f07f13"
 CURVE_PERCENTS = np.concatenate([[0.1], np.arange(0.5, 10, 0.5), np.arange(10, 20), np.arange(20, 101, 2)])
 LARGEST_ERROR_SHOWN = 50
+THOUSANDS = EngFormatter(sep="").format_eng
 
 
 def curve(axes: Axes, region: RankedRegion) -> Move:
@@ -55,12 +56,14 @@ def depth(axes: Axes, region: RankedRegion) -> Move:
 
 def spectrum(axes: Axes, region: RankedRegion) -> Move:
     """The kept voxels' mean absorption with its fit, and their raw signal scaled to the same mean with its own."""
-    from napari_qpai.quantification.oxygenation import unmix
+    from napari_qpai.quantification.oxygenation import mixed_spectrum, unmix, usable_wavelengths
 
     assert region.image.spectra is not None
     wavelengths_nm = region.image.spectra.wavelengths_nm
-    fine_nm = np.linspace(min(wavelengths_nm), max(wavelengths_nm), 80)
-    blood = haemoglobin_per_cm(fine_nm.tolist()) / BLOOD_G_PER_L
+    usable, usable_nm = usable_wavelengths(wavelengths_nm)
+    fine_nm = np.linspace(min(usable_nm), max(usable_nm), 80).tolist()
+    # The signal is unmixed as other tools do it, with no allowance for water.
+    blood, linear_unmixing = haemoglobin_per_cm(fine_nm), np.linalg.pinv(haemoglobin_per_cm(usable_nm))
     spreads = LineCollection([], color=KEPT, linewidth=0.8)
     axes.add_collection(spreads, autolim=False)
     series = [
@@ -68,18 +71,18 @@ def spectrum(axes: Axes, region: RankedRegion) -> Move:
             name,
             axes.plot([], [], marker, color=colour, markersize=3.5)[0],
             axes.plot([], [], line, color=colour, linewidth=1)[0],
-            axes.text(0.03, top, "", color=colour, transform=axes.transAxes, va="top"),
+            axes.annotate("", (0, 0), (3, rise), "axes fraction", "offset points", color=colour),
         )
-        for name, colour, marker, line, top in (
-            ("absorption", KEPT, "o", "-", 0.98),
-            ("signal, scaled", MARK, "x", "--", 0.87),
+        for name, colour, marker, line, rise in (
+            ("absorption", KEPT, "o", "-", 12),
+            ("signal, scaled", MARK, "x", "--", 3),
         )
     ]
     reach = [np.add(*region.spectrum(region.count(percent))[:2]) for percent in (1, 10, 50, 100)]
-    margin_nm = 0.05 * np.ptp(fine_nm)
-    axes.set_xlim(fine_nm[0] - margin_nm, fine_nm[-1] + margin_nm)
-    axes.set_ylim(0, 1.35 * float(np.nan_to_num(reach).max()) or 1)
-    axes.set(xlabel="wavelength (nm)", ylabel="mean absorption (1/cm)")
+    margin_nm = 0.05 * np.ptp(wavelengths_nm)
+    axes.set_xlim(min(wavelengths_nm) - margin_nm, max(wavelengths_nm) + margin_nm)
+    axes.set_ylim(0, 1.1 * float(np.nan_to_num(reach).max()) or 1)
+    axes.set(xlabel="wavelength (nm)", ylabel=f"mean {region.image.spectra.label}")
 
     def move(percent: float) -> list[Artist]:
         mean, spread, signal = region.spectrum(region.count(percent))
@@ -87,12 +90,13 @@ def spectrum(axes: Axes, region: RankedRegion) -> Move:
             [[(nm, m - s), (nm, m + s)] for nm, m, s in zip(wavelengths_nm, mean, spread, strict=True)]
         )
         with np.errstate(all="ignore"):
-            means = np.stack([mean, signal * mean.sum() / signal.sum()], axis=1)
-            forms = np.array(unmix(np.nan_to_num(means), wavelengths_nm))
-            for (name, points, fit, words), measured, form in zip(series, means.T, forms.T, strict=True):
+            scaled = signal * mean.sum() / signal.sum()
+            (oxy, deoxy), linear = map(float, unmix(mean, wavelengths_nm)), linear_unmixing @ scaled[usable]
+            fits = (mean, (oxy, deoxy), mixed_spectrum(oxy, deoxy, fine_nm)), (scaled, linear, blood @ linear)
+            for (name, points, fit, words), (measured, forms, fitted) in zip(series, fits, strict=True):
                 points.set_data(wavelengths_nm, measured)
-                fit.set_data(fine_nm, blood @ form)
-                words.set_text(f"{name}: sO2 {form[0] / form.sum():.2f}" if form.sum() > 0 else "")
+                fit.set_data(fine_nm, fitted)
+                words.set_text(f"{name}: sO2 {np.clip(forms[0] / sum(forms), 0, 1):.2f}" if sum(forms) > 0 else "")
         return [spreads, *(artist for _, *artists in series for artist in artists)]
 
     return move
@@ -119,7 +123,8 @@ def draw_plot(name: PlotName, axes: Axes, region: RankedRegion) -> Move:
     axes.spines[["top", "right"]].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.ticklabel_format(scilimits=(-3, 4))
+    for axis in (axes.xaxis, axes.yaxis):  # an offset, as matplotlib would write one, needs room of its own
+        axis.set_major_formatter(lambda value, _: THOUSANDS(value) if 1e4 <= abs(value) < 1e12 else f"{value:g}")
     return PLOTS[name](axes, region)
 
 

@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
     QLineEdit,
     QListWidget,
     QListWidgetItem,
+    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -52,6 +53,12 @@ class Choice(QComboBox):
         values = [each for _, each in self.options]
         if value in values:
             self.setCurrentIndex(values.index(value))
+
+    def offer(self, label: str, value: Any) -> None:
+        """Choose the value, adding it if need be."""
+        if value not in [each for _, each in self.options]:
+            self.set_options([*self.options, (label, value)])
+        self.choose(value)
 
     def set_options(self, options: Options) -> None:
         if (options := list(options)) == self.options:
@@ -117,6 +124,12 @@ class Numbers(QLineEdit):
             return tuple(map(float, words)) or None
         except ValueError as error:
             raise QpaiError(f"{self._name}: write numbers such as 0.5 or 2e4, with spaces between them.") from error
+
+    @property
+    def value(self) -> float | None:
+        if len(values := self.values or ()) > 1:
+            raise QpaiError(f"{self._name}: give one number.")
+        return values[0] if values else None
 
     def set_values(self, values: Iterable[float] | None) -> None:
         self.setText(" ".join(repr(value).removesuffix(".0") for value in values or ()))
@@ -184,6 +197,10 @@ def scrolling(content: QWidget) -> QScrollArea:
     area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
     area.setWidget(content)
     return area
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    return QMessageBox.question(parent, "napari-qpai", question) == QMessageBox.StandardButton.Yes
 
 
 def ask_file(parent: QWidget, title: str, kinds: str) -> Path | None:

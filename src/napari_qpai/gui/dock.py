@@ -18,14 +18,17 @@ from napari_qpai.gui.grid import Grid, spatial_ndim, upright
 from napari_qpai.gui.hover import describe_voxel
 from napari_qpai.gui.inputs import Inputs
 from napari_qpai.gui.kept_layer import KeptLayer, KeptValues
+from napari_qpai.gui.lights import LightsView
+from napari_qpai.gui.notices import Notices
 from napari_qpai.gui.regions_panel import RegionsPanel, Source
-from napari_qpai.gui.result_layers import STALE_MARK, layer_name, mark_stale, napari_colormap
+from napari_qpai.gui.result_layers import STALE_MARK, kept_name, mark_stale, napari_colormap, result_layers
 from napari_qpai.gui.run_panel import RunPanel
 from napari_qpai.gui.runner import Runner
+from napari_qpai.gui.sample import DEVICE_KEY, remove_sample
 from napari_qpai.gui.slider_panel import SliderPanel
 from napari_qpai.gui.statistics_panel import StatisticsPanel
 from napari_qpai.gui.steps import Steps
-from napari_qpai.gui.views import Views, go_to_slice
+from napari_qpai.gui.views import Views, fit_visible, go_to_slice, show_alone
 from napari_qpai.gui.watch import Watcher
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.workflows.choices import Layout
@@ -64,12 +67,14 @@ class QpaiDock(QWidget):
         self.ranking_job = JobBar(quiet=True)
         self.steps = Steps(self, self.ranking_job.attempt)
         self.runner = Runner(self.viewer, self.steps, self.inputs, self.scan, self.slider, self.regions, self.export)
+        self.lights = LightsView(self.viewer, self.steps, self.scan)
 
         self.tabs = QTabWidget(usesScrollButtons=False, documentMode=True)
+        self.tabs.tabBar().setDrawBase(False)
         self.tabs.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         for name in ("scan", "statistics", "regions", "export"):
             self.tabs.addTab(getattr(self, name), name.capitalize())
-        self.stale, self.readout = text_label(), text_label(wrap=False)
+        self.notices, self.stale, self.readout = Notices(), text_label(), text_label(wrap=False)
         self.stale.setStyleSheet("background: #f0b429; color: black; padding: 2px")
         self.stale.hide()
         self.readout.setToolTip("The voxel under the pointer: its value, its 68% interval and its confidence.")
@@ -78,7 +83,14 @@ class QpaiDock(QWidget):
             name: button(name.capitalize() if name != "3D" else name, tip, lambda name=name: self.arrange(name))  # type: ignore[misc]
             for name, tip in LAYOUT_TIPS.items()
         }
-        bottom = (self.stale, self.ranking_job, self.slider, row(*self.layout_buttons.values()), self.readout)
+        bottom = (
+            self.notices,
+            self.stale,
+            self.ranking_job,
+            self.slider,
+            row(*self.layout_buttons.values()),
+            self.readout,
+        )
         column(self, self.tabs, *bottom, stretch=self.tabs).setContentsMargins(4, 0, 4, 2)
         self.setMinimumWidth(WIDTH)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -87,6 +99,8 @@ class QpaiDock(QWidget):
         self.steps.finished.connect(watcher.poke)
         self.ranking_job.running_changed.connect(watcher.poke)
         self.slider.moved.connect(self._follow)
+        self.scan.scan_picked.connect(self._turn_to_scan)
+        self.scan.scan_panel.opening.connect(self._put_sample_away)
         self.runner.started.connect(lambda: self.tabs.setCurrentWidget(self.scan))
         self.runner.shown.connect(lambda: self.tabs.setCurrentWidget(self.statistics))
         self.regions.new_asked.connect(lambda kind: self.ranking_job.attempt(lambda: self._add_region(kind)))
@@ -105,12 +119,22 @@ class QpaiDock(QWidget):
         self.runner.open(path, present_scan=False)
 
     def arrange(self, layout: Layout) -> None:
+        if self.lights.on and layout != "side by side":
+            self.views.set_3d(layout == "3D")
+            self.lights.sync()
+            fit_visible(self.viewer)
+            return
+        self.scan.lights_button.setChecked(False)
+        self.lights.sync()
         if self.ranked is not None and self.kept.layer is None:
             self.steps.add(self._showing(self.ranked, styled_panel(self.ranked.analysis, self.ranked.quantity)))
         self.steps.add(self._arranging(layout))
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 900)
+
+    def resizeEvent(self, event: QEvent) -> None:
+        self.notices.fit()
 
     def changeEvent(self, event: QEvent) -> None:
         """napari closes a dock by taking its parent away."""
@@ -134,7 +158,8 @@ class QpaiDock(QWidget):
         """Bring everything in step with the viewer. Whatever has not changed costs nothing."""
         if self.steps.busy:
             return
-        run = self.inputs.run
+        if (run := self.inputs.run) and run.signal_layer not in self.viewer.layers and not result_layers(self.viewer):
+            run = self.inputs.run = None
         self.scan.refresh(follow_new_scans=run is None)
         self.slider.refresh(run.analysis.estimate.maps if run else ())
         own, values = self.slider.own_values, self.slider.values.value
@@ -142,8 +167,8 @@ class QpaiDock(QWidget):
         ndim = run.grid.ndim if run and own is None else spatial_ndim(layer)
         self.regions.refresh(ndim, quantified=own is None)
         self.layout_buttons["3D"].setEnabled(ndim == 3)
-        shape = run.analysis.map(values).shape if run and isinstance(values, str) else None
-        self.statistics.refresh(values, shape)
+        self.statistics.refresh(values, run)
+        self.lights.sync()
         self._show_staleness()
         if (fingerprint := self.inputs.fingerprint()) != self._fingerprint:
             self._fingerprint = fingerprint
@@ -155,6 +180,22 @@ class QpaiDock(QWidget):
         if (layer := self.inputs.values_layer) is not None and not self.ranking_job.running:
             self.kept.follow(layer.colormap, layer.contrast_limits, layer.gamma)
 
+    def _turn_to_scan(self) -> None:
+        layer, run = self.scan.signal.value, self.inputs.run
+        if layer is not None and self.slider.own_values is None:
+            self.steps.add(show_alone(self.viewer, layer))
+            if run is not None and run.signal_layer is layer and self.ranked is not None:
+                self.arrange("overlay")
+
+    def _put_sample_away(self) -> None:
+        """The user's scan takes its place, and need not share its axes."""
+        if (run := self.inputs.run) is not None and DEVICE_KEY in run.signal_layer.metadata:
+            self.kept.remove()
+            for layer in result_layers(self.viewer).values():
+                self.viewer.layers.remove(layer)
+        if remove_sample(self.viewer):
+            self.scan.device.choose(None)
+
     def _show_staleness(self) -> None:
         changed = self.inputs.changed_since_run()
         self.stale.setText(f"Stale: the {' and '.join(changed)} changed. Run again.")
@@ -162,7 +203,7 @@ class QpaiDock(QWidget):
         mark_stale(self.viewer, bool(changed))
         if (kept := self.kept.layer) is not None and self.ranked is not None:
             stale = bool(changed) and self.ranked.analysis.recipe.device is not None
-            kept.name = f"{STALE_MARK * stale}kept {layer_name(self.ranked.analysis, self.ranked.quantity)}"
+            kept.name = f"{STALE_MARK * stale}{kept_name(self.ranked.analysis, self.ranked.quantity)}"
 
     def _rank(self) -> None:
         if self.slider.values.value is None:
@@ -190,17 +231,15 @@ class QpaiDock(QWidget):
         analysis, percent = ranked.analysis, self.slider.percent.value()
         data = KeptValues(ranked.image.values, ranked.entry_steps, percent)
         fresh = self.kept.layer is None
-        self.kept.show(data, self._grid, f"kept {layer_name(analysis, ranked.quantity)}", panel.limits)
+        self.kept.show(data, self._grid, kept_name(analysis, ranked.quantity), panel.limits)
         values = self.inputs.values_layer
         if values is None:
             self.kept.follow(napari_colormap(panel.colours), panel.limits, panel.gamma)
         else:
             self.kept.follow(values.colormap, values.contrast_limits, values.gamma)
         yield
-        relative_to = analysis.estimate.relative_to
-        self.statistics.show_notes(
-            [f"Values are relative to {relative_to}."] * bool(relative_to) + [*analysis.estimate.notes]
-        )
+        self.notices.show_notes(analysis.remarks)
+        self.readout.setText("\n")
         self.statistics.show_ranked(ranked, percent)
         self.regions.model.show_ranked(ranked, percent)
         self.export.show_ranked(ranked)
@@ -223,6 +262,10 @@ class QpaiDock(QWidget):
         )
         if self.ranked is None:
             raise QpaiError("Run first, or choose a layer under Values.")
+        results = [layers.index(layer) for layer in result_layers(self.viewer).values()]
+        if signal is not None and signal is not values and layers.index(signal) > min(results, default=len(layers)):
+            layers.move(layers.index(signal), min(results))  # a scan that was opened after an earlier run
+            yield
         beneath = [layers.index(layer) for layer in (signal, values) if layer is not None]
         if kept is not None and beneath and layers.index(kept) != max(beneath) + 1:
             layers.move(layers.index(kept), max(beneath) + 1)
@@ -237,7 +280,8 @@ class QpaiDock(QWidget):
         self.ranked = None
         self.kept.remove()
         self.statistics.show_ranked(None, 0)
-        self.statistics.show_notes([])
+        self.notices.show_notes([])
+        self.readout.setText("\n")
         self.regions.model.show_ranked(None, 0)
         self.slider.summary.clear()
 

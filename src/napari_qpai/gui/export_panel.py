@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtGui import QGuiApplication, QImage
-from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QMessageBox, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QPushButton, QWidget
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import QUANTITIES
@@ -225,7 +225,7 @@ class ExportPanel(QWidget):
             question = f"{folder.name} already holds other files. Replace any earlier results in it?"
             if message is not None:
                 self.job.say(message)
-            elif QMessageBox.question(self, "Replace results", question) == QMessageBox.StandardButton.Yes:
+            elif controls.confirm(self, question):
                 self.job.start(lambda progress: job(True, progress), self.job.say)
 
         self.job.start(gently, done)

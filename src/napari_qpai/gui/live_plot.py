@@ -1,5 +1,6 @@
 """A plot in the dock that follows the slider by redrawing only what moves."""
 
+import textwrap
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -13,13 +14,13 @@ from napari_qpai.evaluation.selection_plots import Move, draw_plot, style_axes
 from napari_qpai.quantification.ranked_region import RankedRegion
 
 FONT_PT = 7.5
-LEFT, BOTTOM, MARGIN = 48, 32, 10
+LEFT, BOTTOM, MARGIN, LETTER, LINE = 48, 32, 10, 5.6, 12  # pixels
 
 
 class LivePlot(FigureCanvasQTAgg):
     def __init__(self) -> None:
         super().__init__(Figure(dpi=100))
-        self.setMinimumHeight(125)
+        self.setMinimumHeight(110)
         self.setToolTip("The line is the median, and the band spans the quartiles.")
         self._move: Move | None = None
         self._moving: list[Artist] = []
@@ -28,7 +29,7 @@ class LivePlot(FigureCanvasQTAgg):
         self.mpl_connect("resize_event", self._fit)
 
     def sizeHint(self) -> QSize:
-        return QSize(200, 125)
+        return QSize(200, 110)
 
     def plot(self, name: PlotName, region: RankedRegion | None, percent: float, theme_name: str) -> None:
         theme = get_theme(theme_name)
@@ -65,4 +66,10 @@ class LivePlot(FigureCanvasQTAgg):
         """Fixed margins cost nothing, unlike a layout engine."""
         self._background = None
         width, height = max(self.width(), 100), max(self.height(), 100)
-        self.figure.subplots_adjust(LEFT / width, BOTTOM / height, 1 - MARGIN / width, 1 - MARGIN / height)
+        left = LEFT
+        for axes in self.figure.axes:
+            letters = int((height - BOTTOM) / LETTER)
+            axes.set_ylabel(textwrap.fill(axes.get_ylabel(), letters, break_long_words=False))
+            axes.set_xlabel(textwrap.shorten(axes.get_xlabel(), int((width - LEFT) / LETTER), placeholder="…"))
+            left += LINE * axes.get_ylabel().count("\n")
+        self.figure.subplots_adjust(left / width, BOTTOM / height, 1 - MARGIN / width, 1 - MARGIN / height)

@@ -33,6 +33,7 @@ class RegionsPanel(QWidget):
         super().__init__()
         self._watcher, self._viewer = watcher, watcher.viewer
         self._names: dict[str, str] = {}
+        self._quantified, self._set_aside = True, list[Any]()
         self.sources = CheckList("Tick any number. Each label and each shape is a region, ranked on its own.", rows=6)
         self.min_cnr = spin(
             "The CNR that a voxel must reach at every wavelength.", CnrRegion().minimum, -1e6, 1e6, "", 2
@@ -68,9 +69,13 @@ class RegionsPanel(QWidget):
 
     def refresh(self, ndim: int, quantified: bool) -> None:
         """A plain image has neither vessels nor tissue."""
-        self._ndim, self._quantified = ndim, quantified
+        was_quantified, ticked, self._quantified = self._quantified, self.sources.ticked, quantified
         found = [(label, kind) for kind, label in FOUND.items() if quantified or kind in ("all", "cnr")]
         self.sources.set_options([*found, *drawn_options(self._viewer, ndim)])
+        if was_quantified and not quantified:
+            self._set_aside = ticked
+        elif quantified and not was_quantified and ticked == ["all"]:  # which only stood in
+            self.sources.tick(self._set_aside)
         if not self.sources.ticked:
             self.sources.tick(["vessels" if quantified else "all"])
         self.min_cnr.setEnabled("cnr" in self.sources.ticked)

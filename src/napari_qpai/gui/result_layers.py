@@ -23,6 +23,8 @@ VALUES = ("absorption", "so2", "so2_linear", "total_haemoglobin", "oxyhaemoglobi
 CONFIDENCES = ("confidence_epistemic", "confidence_aleatoric", "confidence_joint")
 SHOWN = (*VALUES, *CONFIDENCES, "confidence_so2", "expected_error")
 STALE_MARK = "STALE: "
+GUIDE_KEY = "qpai_guide"
+"""In the metadata of a layer that is only to be looked at."""
 
 _MAPS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 """Which map each layer shows. A user's duplicate of a layer is not in here, so no run overwrites it."""
@@ -39,13 +41,18 @@ def result_layers(viewer: Any) -> dict[str, Any]:
 def user_images(viewer: Any) -> list[Any]:
     """The Image layers that are not the plugin's results."""
     ours = result_layers(viewer).values()
-    images = (layer for layer in viewer.layers if isinstance(layer, Image))
+    images = (layer for layer in viewer.layers if isinstance(layer, Image) and GUIDE_KEY not in layer.metadata)
     return [layer for layer in images if layer not in ours and not isinstance(layer.data, KeptValues)]
 
 
 def layer_name(analysis: Analysis, name: str) -> str:
+    return analysis.quantity(name).label + ", relative" * bool(analysis.relative_to(name))
+
+
+def kept_name(analysis: Analysis, name: str) -> str:
+    """The canvas shows it as its title, so it has room for the unit or for the whole assumption."""
     assumption = analysis.relative_to(name)
-    return analysis.quantity(name).label + (f", relative to {assumption}" if assumption else "")
+    return f"kept {layer_name(analysis, name)} to {assumption}" if assumption else f"kept {analysis.label(name)}"
 
 
 def show_results(viewer: Any, analysis: Analysis, grid: Grid, panels: dict[str, Panel]) -> Iterator[None]:

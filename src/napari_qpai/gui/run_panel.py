@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_qpai.core.device import Device, built_in_devices, load_device
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.evaluation.colours import signal_limits
 from napari_qpai.gui.controls import Choice, Numbers, ask_file, button, column, form, row, scrolling, show_row, spin
 from napari_qpai.gui.drawn import Drawn, add_labels, add_stored, drawn_options
 from napari_qpai.gui.grid import Grid, leading_index, spatial_ndim, upright
@@ -26,6 +28,7 @@ from napari_qpai.workflows.analysis import load_frame
 from napari_qpai.workflows.recipe import Masks, Recipe, Source, stored_device
 from napari_qpai.workflows.regions import drawn_mask
 
+METHODS = [("default", "default"), ("paper (Gröhl et al. 2018)", "paper")]
 GAIN_SOURCES = {
     "from the device": None,
     "known gain": "gain",
@@ -41,6 +44,8 @@ GAIN_HINTS = {
 
 class RunPanel(QWidget):
     run_asked = Signal()
+    scan_picked = Signal()
+    """The user opened a scan, or chose another as the signal."""
 
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()
@@ -52,15 +57,18 @@ class RunPanel(QWidget):
             "The scanner, whose light is simulated.",
             [("choose…", None), *((name, name) for name in built_in_devices())],
         )
-        methods = [("default", "default"), ("paper (Gröhl et al. 2018)", "paper")]
-        self.method = Choice(_help("method"), methods)
+        self.lights_button = button("Lights", "Draw the device's lights and their fluence over the scan.", watcher.poke)
+        self.lights_button.setCheckable(True)
+        self.lights_button.toggled.connect(watcher.poke)
+        device_file = self._button("File…", "Use a device's TOML file.", self._ask_device)
+        self.method = Choice(_help("method"), METHODS)
         self.model = Choice(_help("model"), [("shipped", None)])
         self.gain_source = Choice(
             "What sets the absolute scale. If the device has no gain, a typical background absorption is assumed.",
             GAIN_SOURCES.items(),
         )
         self.gain = Numbers("Gain", "", "The gain, or the absorption that sets it: one value, or one a wavelength.")
-        self.pulse_energy = Numbers("Pulse energy", "equal at all wavelengths", _help("pulse_energy"))
+        self.pulse_energy = Numbers("Pulse energy", "equal in every pulse", _help("pulse_energy"))
         self.seed = spin(_help("seed"), QuantifySettings().seed, 0, 2**31)
         self.masks = {
             "reference": Choice("The layer that marks a region of known absorption."),
@@ -81,13 +89,13 @@ class RunPanel(QWidget):
         fields = form(
             self.scan_panel,
             ("Signal", self.signal),
-            ("Device", row(self.device, self._button("File…", "Use a device's TOML file.", self._ask_device))),
+            ("Device", row(self.device, device_file, self.lights_button)),
             ("Method", self.method),
             ("Model", row(self.model, self._button("File…", "Use a model from qpai train.", self._ask_model))),
             ("Gain", self.gain_source),
             ("", self.gain),
             ("Reference", self._mask_rows["reference"]),
-            ("Pulse energy", self.pulse_energy),
+            ("Energy", self.pulse_energy),
             ("Tissue", self._mask_rows["tissue"]),
             ("Noise", self._mask_rows["noise"]),
             ("Seed", self.seed),
@@ -96,7 +104,10 @@ class RunPanel(QWidget):
         column(self, area, self.run_button, self.job, stretch=area)
 
         self.signal.changed.connect(self._signal_chosen)
+        self.signal.activated.connect(self.scan_picked)
         self.scan_panel.changed.connect(self._scan_opened)
+        for control in (self.run_button, self.lights_button, self.mark_buttons["tissue"]):
+            self.job.running_changed.connect(control.setDisabled)
         choices = (self.signal, self.device, self.method, self.model, self.gain_source, *self.masks.values())
         edits = (self.gain.textChanged, self.pulse_energy.textChanged, self.seed.valueChanged, self.scan_panel.changed)
         for signal in (*(choice.changed for choice in choices), *edits):
@@ -146,7 +157,7 @@ class RunPanel(QWidget):
         """Reads the controls now. The call that it returns packs the masks, which takes longer."""
         layer = self.signal.value
         recipe = Recipe(
-            device=self._device(),
+            device=self.chosen_device(),
             scan=Source(path=grid.scan.source, frame=leading_index(self._viewer, layer, "t")),
             read=read_options(layer),
             quantify=self.settings(),
@@ -170,9 +181,9 @@ class RunPanel(QWidget):
         layer = self.signal.value
         prints: dict[str, Hashable] = {
             "signal": layer is not None and self._watcher.fingerprint(layer),
-            "frame": layer is not None and leading_index(self._viewer, layer, "t"),
+            "frame": None if layer is None else leading_index(self._viewer, layer, "t"),
         }
-        for name, read in (("device", self._device), ("settings", self.settings)):
+        for name, read in (("device", self.chosen_device), ("settings", self.settings)):
             try:
                 prints[name] = read()
             except USER_ERRORS:
@@ -184,7 +195,7 @@ class RunPanel(QWidget):
         settings, grid = recipe.quantify, self.grid()
         self.choose_device(recipe.device)
         self.method.choose(settings.method)
-        _offer(self.model, settings.model.name if settings.model else "", settings.model)
+        self.model.offer(settings.model.name if settings.model else "", settings.model)
         source = next((name for name in GAIN_HINTS if getattr(settings, name) is not None), None)
         self.gain_source.choose(source)
         given = getattr(settings, source) if source else None
@@ -203,7 +214,7 @@ class RunPanel(QWidget):
                 drawn.layer.visible = False
 
     def choose_device(self, device: str | Path | Device | None) -> None:
-        _offer(self.device, device.name if isinstance(device, Path | Device) else "", device)
+        self.device.offer(device.name if isinstance(device, Path | Device) else "", device)
 
     def mark(self, role: str, labels: Any = None) -> None:
         drawn = add_labels(self._viewer, self.grid(), role, labels)
@@ -215,7 +226,11 @@ class RunPanel(QWidget):
         if (drawn := self.masks["tissue"].value) is not None:
             drawn.layer.visible, self._viewer.layers.selection.active = True, drawn.layer
             return
-        scan, device, frame = self.grid().scan, self._device(), leading_index(self._viewer, self.signal.value, "t")
+        scan, device, frame = (
+            self.grid().scan,
+            self.chosen_device(),
+            leading_index(self._viewer, self.signal.value, "t"),
+        )
 
         def find(progress: Any) -> Any:
             progress(0, "Finding the tissue")
@@ -229,16 +244,19 @@ class RunPanel(QWidget):
         unused = () if self.gain_source.value == "reference_absorption_per_cm" else ("reference",)
         return {role: choice.value for role, choice in self.masks.items() if choice.value and role not in unused}
 
-    def _device(self) -> str | Device:
+    def chosen_device(self) -> str | Device:
         if (device := self.device.value) is None:
             raise QpaiError("Choose the device that recorded the scan.")
         return device if isinstance(device, Device) else stored_device(str(device))
 
     def _scan_opened(self) -> None:
         layer = self.scan_panel.layer
+        new = layer not in self._known
         self.refresh()
         self.signal.choose(layer)
         self._signal_chosen()
+        if new:
+            self.scan_picked.emit()
 
     def _signal_chosen(self) -> None:
         layer = self.signal.value
@@ -246,6 +264,9 @@ class RunPanel(QWidget):
         if layer is not None and (volume := layer.metadata.get(VOLUME_KEY)) and volume.data.ndim == layer.ndim:
             self.device.choose(layer.metadata.get(DEVICE_KEY, self.device.value))
             face_plane(self._viewer, Grid.of(layer, volume))
+            untouched = isinstance(layer.data, np.ndarray) and layer.contrast_limits == layer.contrast_limits_range
+            if untouched and (limits := signal_limits(layer.data)):
+                layer.contrast_limits = limits
 
     def _ask_device(self) -> None:
         if path := ask_file(self, "Choose a device", "Devices (*.toml)"):
@@ -254,16 +275,10 @@ class RunPanel(QWidget):
 
     def _ask_model(self) -> None:
         if path := ask_file(self, "Choose a model", "Models (*.npz)"):
-            _offer(self.model, path.name, path)
+            self.model.offer(path.name, path)
 
     def _button(self, text: str, tip: str, action: Callable[[], object]) -> Any:
         return button(text, tip, lambda: self.job.attempt(action))
-
-
-def _offer(choice: Choice, label: str, value: object) -> None:
-    if value not in [each for _, each in choice.options]:
-        choice.set_options([*choice.options, (label, value)])
-    choice.choose(value)
 
 
 def _help(field: str) -> str:

@@ -18,7 +18,7 @@ from napari_qpai.gui.result_layers import SHOWN, apply_style, result_layers, sho
 from napari_qpai.gui.run_panel import RunPanel
 from napari_qpai.gui.slider_panel import SliderPanel
 from napari_qpai.gui.steps import Steps
-from napari_qpai.gui.views import face_plane, go_to_leading
+from napari_qpai.gui.views import face_plane, go_to_leading, show_alone
 from napari_qpai.gui.volumes import OPTIONS_KEY, layer_data
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.workflows.analysis import Analysis, adapt, analyse, is_own_scan, read_own_scan
@@ -56,7 +56,6 @@ class Runner(QObject):
         self.wanted_view: View | None = None
         """To be shown once the voxels are ranked."""
         scan.run_asked.connect(self.run)
-        scan.job.running_changed.connect(scan.run_button.setDisabled)
         export.recipe_chosen.connect(self.open)
 
     def run(self) -> None:
@@ -68,6 +67,7 @@ class Runner(QObject):
 
     def _start(self, restored: Recipe | None = None, ready: Analysis | None = None) -> None:
         grid = self._scan.grid()
+        self._scan.lights_button.setChecked(False)
         recipe, layer, fingerprints = self._scan.recipe(grid), self._scan.signal.value, self._scan.fingerprints()
         record = restored.result if restored else None
 
@@ -105,6 +105,8 @@ class Runner(QObject):
             self._slider.ranking.choose("joint")
         if self.wanted_view is not None:
             face_plane(viewer, run.grid, self.wanted_view.across)
+            if earlier is not None and earlier.signal_layer is not run.signal_layer:
+                yield from show_alone(viewer, run.signal_layer)
         self.shown.emit()
 
     def _open(self, path: Path, present_scan: bool) -> None:

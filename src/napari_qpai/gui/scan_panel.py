@@ -15,6 +15,7 @@ from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.volume import Volume
 from napari_qpai.gui.controls import Choice, ask_file, ask_folder, button, column, form, row, show_row, text_label
 from napari_qpai.gui.reader import correct_layer, layer_images, scan_layer, with_depth_axis
+from napari_qpai.gui.sample import truth_layers
 from napari_qpai.gui.volumes import read_options, volume_from_layer
 from napari_qpai.io.arrange import AXIS_NAMES
 from napari_qpai.io.axes import axis_letters
@@ -22,6 +23,7 @@ from napari_qpai.io.formats import ENDINGS
 from napari_qpai.io.options import Channel, ReadOptions
 from napari_qpai.io.read import choose_image, has_obvious_signal, list_images
 from napari_qpai.io.stored import shape_text
+from napari_qpai.io.truth import read_labelled, truth_path
 from napari_qpai.io.units import to_mm
 
 NAMES = {"spacing_mm": "Voxel size:", "wavelengths_nm": "Wavelengths:", "axes": "Axes:"}
@@ -29,6 +31,8 @@ AMBER, RED = "#d98c00", "#e5534b"
 
 
 class ScanPanel(QWidget):
+    opening = Signal()
+    """A scan has been read, and is about to be added."""
     changed = Signal()
     """A scan was opened or corrected. `layer` is then the layer that holds it, which may be a new one."""
 
@@ -105,9 +109,14 @@ class ScanPanel(QWidget):
                 dataset = images[offered.index(text)].name
             with _busy():
                 layer = Layer.create(*scan_layer(path, ReadOptions(dataset=dataset), images))
+            self.opening.emit()
             self._viewer.add_layer(layer)
             self.set_layer(layer)
             self.changed.emit()
+            if truth_path(path).exists():
+                for truth in truth_layers(read_labelled(path, read_options(layer))):
+                    self._viewer.layers.insert(self._viewer.layers.index(layer), Layer.create(*truth))
+                self._viewer.layers.selection.active = layer
 
     def _ask_for_file(self) -> None:
         patterns = " ".join(f"*{ending}" for ending in ENDINGS)

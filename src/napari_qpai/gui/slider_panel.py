@@ -66,8 +66,9 @@ class SliderPanel(QWidget):
             rankings = ("aleatoric", "signal")
             images = (layer for layer in self._viewer.layers if isinstance(layer, Image))
             own = [(f"layer: {layer.name}", layer) for layer in images if not isinstance(layer.data, KeptValues)]
-        self.ranking.set_options([*((n if n == "signal" else f"{n} confidence", n) for n in rankings), *own])
         of_so2 = self.own_values is None and str(self.values.value).startswith("so2")
+        labels = {"signal": "signal", "joint": "sO2 confidence" if of_so2 else "joint confidence"}
+        self.ranking.set_options([*((labels.get(n, f"{n} confidence"), n) for n in rankings), *own])
         bounded = self.own_values is None and ("so2_expected_error" if of_so2 else "expected_error") in maps
         self.mode.set_options([("the top", False), *[("expected error <", True)] * bounded])
         self.ranking.setEnabled(not self.mode.value)

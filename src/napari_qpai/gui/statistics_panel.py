@@ -1,7 +1,8 @@
-"""The Statistics tab: one region's kept voxels beside all of it, a plot, and the estimate's notes."""
+"""The Statistics tab: one region's kept voxels beside all of it, and a plot."""
 
 import math
-from typing import Any
+import re
+from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
@@ -14,6 +15,9 @@ from napari_qpai.gui.sample import TRUTH_KEY
 from napari_qpai.gui.watch import Watcher
 from napari_qpai.quantification.ranked_region import RankedRegion
 from napari_qpai.workflows.selecting import RankedRegions
+
+if TYPE_CHECKING:
+    from napari_qpai.gui.inputs import Run
 
 ROWS = {
     "count": "The number of voxels.",
@@ -29,7 +33,7 @@ ROWS = {
 def number(value: float) -> str:
     if not math.isfinite(value):
         return "–"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e5 else re.sub(r"\.$|(?<=e)\+0?|(?<=e-)0", "", f"{value:#.3g}")
 
 
 class StatisticsPanel(QWidget):
@@ -39,15 +43,15 @@ class StatisticsPanel(QWidget):
         self._ranked: RankedRegions | None = None
         self._percent = 0.0
         self._plotted = False
-        self._truths: dict[object, Any] = {}
-        self._values: object = None
+        self._truths: dict[tuple[Any, str], Any] = {}
+        self._values: tuple[Any, str] | None = None
         self.region = Choice("The region that these statistics and the plots are of. The Regions tab adds others.")
         self.truth = Choice("A layer with the true values, to measure the error against.")
         self.plot_kind = Choice(
             "The values or their error against the slider; kept against rejected voxels by value or by depth;"
             " or the kept voxels' mean spectrum with its fit."
         )
-        self.notes = text_label()
+        self.plot_kind.setMinimumWidth(116)
         self.plot = LivePlot()
         table = QWidget()
         grid = QGridLayout(table)
@@ -62,12 +66,12 @@ class StatisticsPanel(QWidget):
         ):
             for place, label in enumerate(labels):
                 grid.addWidget(label, line, place)
-                grid.setColumnStretch(place, 4 if place else 3)
+                grid.setColumnStretch(place, int(place > 0))
                 if place:
                     label.setAlignment(Qt.AlignmentFlag.AlignRight)
         content = QWidget()
-        choices = form(("Region", self.region), ("Plot", row(self.plot_kind, QLabel("Truth"), self.truth)))
-        column(content, self.notes, table, choices, self.plot, stretch=self.plot)
+        choices = form(("Region", row(self.region, QLabel("Plot"), self.plot_kind)), ("Truth", self.truth))
+        column(content, table, choices, self.plot, stretch=self.plot)
         column(self, scrolling(content))
 
         self.region.changed.connect(self._show_region)
@@ -81,21 +85,22 @@ class StatisticsPanel(QWidget):
         regions = self._ranked.regions if self._ranked else []
         return next((region for region in regions if region.name == self.region.value), None)
 
-    def refresh(self, values: Any, shape: tuple[int, ...] | None) -> None:
-        """Each choice of values has a ground truth of its own. Layers that declare themselves to be one are chosen."""
-        values = "so2" if values == "so2_linear" else values
-        images = user_images(self._viewer)
-        declared = (layer for layer in images if layer.metadata.get(TRUTH_KEY) == values and layer.data.shape == shape)
-        truth = self._truths.get(values, next(declared, None) if isinstance(values, str) else None)
+    def refresh(self, values: Any, run: "Run | None") -> None:
+        images, truth = user_images(self._viewer), self.truth_for(values, run)
         self._values = None
         self.truth.set_options([("none", None), *((layer.name, layer) for layer in images)])
-        self.truth.choose(truth if truth in images else None)
-        self._truths = {key: layer for key, layer in self._truths.items() if isinstance(key, str) or key in images}
-        self._values = values
+        self.truth.choose(truth)
+        self._truths = {key: layer for key, layer in self._truths.items() if key[0] in images}
+        self._values = _truth_key(values, run)
 
-    def show_notes(self, notes: list[str]) -> None:
-        self.notes.setText("\n".join(f"• {note}" for note in notes))
-        self.notes.setVisible(bool(notes))
+    def truth_for(self, values: Any, run: "Run | None") -> Any:
+        """The layer that the user chose for these values of this scan, or else one that declares itself their truth."""
+        images, key = user_images(self._viewer), _truth_key(values, run)
+        if key in self._truths:
+            return self._truths[key] if self._truths[key] in images else None
+        sha256 = run.analysis.recipe.scan.sha256 if run else None
+        declared = ((layer, layer.metadata[TRUTH_KEY]) for layer in images if TRUTH_KEY in layer.metadata)
+        return next((layer for layer, of in declared if of.quantity == key[1] and sha256 in of.scans), None)
 
     def show_ranked(self, ranked: RankedRegions | None, percent: float) -> None:
         self._ranked, self._percent = ranked, percent
@@ -139,7 +144,7 @@ class StatisticsPanel(QWidget):
             texts["count"] = f"{count:,}"
             if count:
                 texts["mean"], texts["SD"], texts["median"] = map(number, (found.mean, found.std, found.median))
-                texts["quartiles"] = f"{number(found.lower_quartile)} – {number(found.upper_quartile)}"
+                texts["quartiles"] = f"{number(found.lower_quartile)}\u2009–\u2009{number(found.upper_quartile)}"
                 texts["depth"] = f"{number(region.median_depth(count))} {image.depth.unit}"
             if count and image.truth is not None:
                 texts["true error"] = f"{number(region.error_quartiles(count)[1])} {image.error_unit}"
@@ -149,3 +154,10 @@ class StatisticsPanel(QWidget):
     def _truth_chosen(self) -> None:
         if self._values is not None:
             self._truths[self._values] = self.truth.value
+
+
+def _truth_key(values: Any, run: "Run | None") -> tuple[Any, str]:
+    """The layer that the values come from, and their quantity."""
+    if isinstance(values, str) and run is not None:
+        return run.signal_layer, "so2" if values == "so2_linear" else values
+    return values, ""

@@ -5,8 +5,9 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
+from napari.layers import Image
 
-from napari_qpai.gui.grid import Grid
+from napari_qpai.gui.grid import Grid, spatial_ndim
 from napari_qpai.gui.result_layers import CONFIDENCES, result_layers
 from napari_qpai.workflows.choices import Layout
 
@@ -20,6 +21,7 @@ class Views:
         self._viewer = viewer
         self._hidden: WeakSet[Any] = WeakSet()
         self._faded: WeakSet[Any] = WeakSet()
+        self._slice: dict[int, float] = {}
 
     @property
     def layout(self) -> Layout:
@@ -51,7 +53,7 @@ class Views:
                 layer.visible = visible
                 yield
         self._fade(values if layout == "overlay" and values is not signal else None)
-        viewer.dims.ndisplay = 3 if layout == "3D" else 2
+        self.set_3d(layout == "3D")
         yield
         if apart:
             for setting, value in (("stride", 1), ("shape", (-1, -1)), ("spacing", 6), ("enabled", True)):
@@ -65,10 +67,19 @@ class Views:
                     overlay.font_size, overlay.visible = FONT_PT, wanted
                     yield
         if layout != before:
-            viewer.reset_view()
-            if layout == "3D":
-                viewer.scene.camera.set_view_direction((-0.8, 0.35, 0.5), up_direction=(0, -1, 0))
-                viewer.fit_to_view()
+            fit_visible(viewer)
+
+    def set_3d(self, wanted: bool) -> None:
+        """Coming back, the slice is the one that was left."""
+        viewer, dims = self._viewer, self._viewer.dims
+        if wanted and dims.ndisplay == 2:
+            self._slice = {axis: dims.point[axis] for axis in dims.order[-3:-2]}
+            dims.ndisplay = 3
+            viewer.scene.camera.set_view_direction((-0.8, 0.35, 0.5), up_direction=(0, -1, 0))
+        elif not wanted and dims.ndisplay == 3:
+            dims.ndisplay = 2
+            for axis in self._slice.keys() & set(dims.not_displayed):
+                dims.set_point(axis, self._slice[axis])
 
     def _fade(self, layer: Any) -> None:
         """The values let the signal show through."""
@@ -78,6 +89,25 @@ class Views:
         if layer is not None:
             layer.opacity = OVERLAY_OPACITY
             self._faded.add(layer)
+
+
+def fit_visible(viewer: Any) -> None:
+    viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible] or None)
+
+
+def show_alone(viewer: Any, scan: Any) -> Iterator[None]:
+    """Hide the other images, and bring the sliders and the camera to this one."""
+    viewer.canvas.grid.enabled = False
+    for layer in list(viewer.layers):
+        if isinstance(layer, Image) and layer.visible != (layer is scan):
+            layer.visible = layer is scan
+            yield
+    dims, middle = viewer.dims, scan.data_to_world([(length - 1) // 2 for length in scan.level_shapes[0]])
+    for axis, (low, high, point) in enumerate(zip(*scan.extent.world, middle, strict=True), dims.ndim - scan.ndim):
+        spatial = axis >= dims.ndim - spatial_ndim(scan)  # a frame or a wavelength that it has stays chosen
+        if axis in dims.not_displayed and (spatial or not low <= dims.point[axis] <= high):
+            dims.set_point(axis, point)
+    viewer.fit_to_view(layers=[scan])
 
 
 def face_plane(viewer: Any, grid: Grid, across: str = "y") -> None:

@@ -45,7 +45,7 @@ class Watcher(QObject):
         self._timer.stop()
         layers, dims = self.viewer.layers, self.viewer.dims
         links = [(layers.events.inserted, self._inserted), (layers.events.removed, self._removed)]
-        links += [(emitter, self.poke) for emitter in (dims.events.point, dims.events.ndisplay)]
+        links += [(emitter, self.poke) for emitter in (dims.events.point, dims.events.ndisplay, dims.events.order)]
         for emitter, callback in (*links, *(link for layer in layers for link in self._links(layer))):
             (emitter.connect if attached else emitter.disconnect)(callback)
         self.poke()

@@ -31,6 +31,8 @@ class Spectra(NamedTuple):
     wavelengths_nm: tuple[float, ...]
     absorption_per_cm: FloatArray
     signal: FloatArray
+    label: str
+    """Absorption with its unit, for an axis."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,7 @@ class RankedRegion:
     @cached_property
     def _spectra(self) -> PrefixTotals:
         assert self.image.spectra is not None
-        _, absorption, signal = self.image.spectra
+        _, absorption, signal, _ = self.image.spectra
         return PrefixTotals(np.stack([self._ranked(absorption).T, self._ranked(signal).T], axis=1), _spectral_sums)
 
     def _ranked(self, image: Array) -> Array:

@@ -37,6 +37,12 @@ class Analysis:
         return (STALE, *self.estimate.notes) if self.stale else self.estimate.notes
 
     @property
+    def remarks(self) -> tuple[str, ...]:
+        """The estimate's notes, after what its values are relative to."""
+        assumed = self.estimate.relative_to
+        return (f"Values are relative to {assumed}.",) * bool(assumed) + self.estimate.notes
+
+    @property
     def scan_name(self) -> str:
         return self.recipe.scan.path.name if self.recipe.scan.path else self.estimate.scan.name
 
@@ -93,6 +99,7 @@ def analyse(scan: Volume, recipe: Recipe, progress: Progress = silent) -> Analys
 
     if recipe.device is None:
         raise QpaiError("No device is named. Give one with --device, or in the recipe.")
+    scan.known_spacing_mm()  # before a large scan is read
     progress(0, "Reading the scan")
     notes = list(scan.assumed.values())
     if scan.frame_count > 1 and recipe.scan.frame is None:
@@ -159,6 +166,7 @@ def read_own_scan(recipe: Recipe) -> Volume:
 
 def plain_estimate(image: Volume, noise_region: BoolArray | None = None) -> Estimate:
     """What any image gives with no device: its CNR and its aleatoric confidence (Gröhl et al. 2018, eq. 1 and 2)."""
+    from napari_qpai.quantification.confidence import Moments, aleatoric_confidence
     from napari_qpai.quantification.noise import estimate_noise
 
     planes = image.data.reshape(-1, *image.spatial_shape)
@@ -168,7 +176,6 @@ def plain_estimate(image: Volume, noise_region: BoolArray | None = None) -> Esti
         for index, plane in enumerate(planes):
             if np.isfinite(plane.astype(np.float32)).any():
                 cnr[index] = estimate_noise(plane, noise_region).cnr(plane)
-                finite = cnr[index][np.isfinite(cnr[index])].astype(float)
-                confidence[index] = (cnr[index] - finite.mean()) / (finite.std() or 1)
+                confidence[index] = aleatoric_confidence(cnr[index], Moments.of(cnr[index]))
     maps = {"cnr": cnr.reshape(image.data.shape), "confidence_aleatoric": confidence.reshape(image.data.shape)}
     return Estimate(image, maps, (cnr >= 2).all(axis=0), np.ones(image.spatial_shape, bool))

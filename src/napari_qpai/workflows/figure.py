@@ -102,8 +102,7 @@ def analysis_figure(analysis: Analysis) -> Figure:
     if recipe.figure.plots:
         band = ", median and quartiles" if {"curve", "error"} & set(recipe.figure.plots) else ""
         caption.append(f"Plotted: {plotted}{band}.")
-    if analysis.estimate.relative_to:
-        caption.append(f"Values are relative to {analysis.estimate.relative_to}.")
+    caption += analysis.remarks
     if analysis.stale:
         caption.append(STALE)
     plots = [partial(plot, name) for name in recipe.figure.plots]

@@ -34,7 +34,9 @@ class RankedRegions:
             label=analysis.label(self.quantity),
             truth=None if truth is None else self._plane(truth),
             error_in_points=self.quantity.startswith("so2"),
-            spectra=Spectra(wavelengths_nm, estimate.maps["absorption"], estimate.scan.data)
+            spectra=Spectra(
+                wavelengths_nm, estimate.maps["absorption"], estimate.scan.data, analysis.label("absorption")
+            )
             if wavelengths_nm and "so2" in estimate.maps
             else None,
         )
@@ -72,7 +74,7 @@ class RankedRegions:
         self.kept(0)
 
     def summary(self, percent: float) -> str:
-        text = f"{self._totals[step_of(percent)]:,} of {self._size:,} voxels kept"
+        text = f"{self._totals[step_of(percent)]:,} of {self._size:,} {'kept' if self._excluded else 'voxels kept'}"
         text += f" at {self.wavelength_nm:g} nm" if self.wavelength_nm else ""
         return text + f", {self._excluded:,} excluded" * bool(self._excluded)
 

@@ -14,6 +14,7 @@ from napari_qpai.workflows.selecting import RankedRegions
 
 REPORTED = ("absorption", "so2", "so2_linear", "total_haemoglobin", "oxyhaemoglobin", "deoxyhaemoglobin")
 TEXT_COLUMNS = ("scan", "region", "quantity", "unit", "voxels", "ranking", "relative_to", "notes")
+WHOLE_COLUMNS = {"frame": "Int64", "wavelength_index": "Int64", "count": "int64", "excluded": "int64"}
 
 
 def statistics_table(analysis: Analysis, progress: Progress = silent) -> pd.DataFrame:
@@ -24,13 +25,18 @@ def statistics_table(analysis: Analysis, progress: Progress = silent) -> pd.Data
     rows: list[dict[str, object]] = []
     for index, each in enumerate(parts):
         rows += _rows(RankedRegions(each, part(progress, index / len(parts), (index + 1) / len(parts))))
-    return pd.DataFrame(rows).astype({"frame": "Int64"})
+    return _with_whole_numbers(pd.DataFrame(rows))
 
 
 def read_statistics(path: Path) -> pd.DataFrame:
     """Exactly as written: a region may be called NA or 007."""
-    types = dict.fromkeys(TEXT_COLUMNS, "str") | {"frame": "Int64"}
-    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    table = pd.read_csv(path, dtype="str", keep_default_na=False, na_values=[""])
+    numbers = table.columns.difference(TEXT_COLUMNS)
+    return _with_whole_numbers(table.astype(dict.fromkeys(numbers, float)))  # the parser's own floats are inexact
+
+
+def _with_whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype({name: kind for name, kind in WHOLE_COLUMNS.items() if name in table})
 
 
 def summary(table: pd.DataFrame) -> str:

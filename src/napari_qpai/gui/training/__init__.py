@@ -1,0 +1,1 @@
+"""The dock that simulates scans, trains models and evaluates them."""
