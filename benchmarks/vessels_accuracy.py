@@ -83,6 +83,14 @@ def from_network(network):
     return Found(points, branches(graph, state).label[edge[piece]], tree[edge[piece]])
 
 
+def radius_ratios(network, vessels):
+    """Found over true, for each piece of the network that lies on a true vessel."""
+    found, true = tubes_of(network.graph.paths, network.in_map)[0], as_tubes(vessels)
+    points, piece = true.points(0.05)
+    distance, nearest = KDTree(points).query(found.ends.mean(1))
+    return (found.radius / true.radius[piece[nearest]])[distance <= TOLERANCE_MM]
+
+
 def from_skan(signal, sigma_mm, threshold):
     """One result for each length below which spurs and loose pieces are pruned."""
     smooth = ndimage.gaussian_filter(signal, sigma_mm / SPACING)
@@ -125,7 +133,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--model", type=Path)
     parser.add_argument("--no-peer", action="store_true")
-    arguments, marginals, truths = parser.parse_args(), [], []
+    arguments, marginals, truths, ratios = parser.parse_args(), [], [], []
     print("| Noise | Method | False breaks | False branches | Centreline F1 |\n|---|---|---|---|---|")
     for level, noise in enumerate(NOISE_LEVELS):
         ours, peers = [], {}
@@ -133,6 +141,7 @@ def main():
             signal, vessels = simulate(arguments.first_seed + 100 * level + index, noise)
             network = infer_network(Volume(signal, "zyx", tuple(SPACING)), NetworkSettings(model=arguments.model))
             ours.append(score(from_network(network), vessels))
+            ratios += list(radius_ratios(network, vessels))
             marginals.append(network.marginal)
             truths.append(true_edges(network.graph.paths, as_tubes(vessels), SPACING.min()))
             for setting in product((0.25, 0.35, 0.5), () if arguments.no_peer else (0.2, 0.27, 0.35, 0.45)):
@@ -144,6 +153,7 @@ def main():
                 best = max(offered, key=lambda key: f1(peers[key]))
                 report(noise, f"{name} {best}", peers[best])
     report_calibration(np.concatenate(marginals), np.concatenate(truths))
+    print("Radius over true radius, 10th, 50th and 90th percentile:", np.percentile(ratios, [10, 50, 90]).round(2))
     print(f"{time.process_time():.0f} s of CPU")
 
 

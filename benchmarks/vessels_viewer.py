@@ -1,4 +1,4 @@
-"""How the vessel dock answers with 10,000 edges in 3D. It needs a display, such as xvfb-run's."""
+"""How the vessel dock answers on a 3D lattice of 9,000 candidate edges. It needs a display, such as xvfb-run's."""
 
 import argparse
 import time
@@ -7,7 +7,6 @@ from pathlib import Path
 import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
-from vessels_speed import tiled_image
 
 from napari_qpai.gui.vessels.dock import VesselDock
 
@@ -31,14 +30,13 @@ def timed(name, dock, action):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mask", type=Path, help="a .npy mask to use instead of the simulated image")
     parser.add_argument("--screenshot", type=Path)
     arguments, viewer = parser.parse_args(), napari.Viewer()
     dock = VesselDock(viewer)
     viewer.window.add_dock_widget(dock, name="Vessel network")
     viewer.window.resize(1400, 900)
-    viewer.add_image(np.load(arguments.mask) if arguments.mask else tiled_image(3, 4)[:192, :192], name="vessels")
-    dock.source.loops.setChecked(bool(arguments.mask))
+    viewer.add_image(((np.indices((73,) * 3) % 8 == 0).sum(0) >= 2).astype(np.uint8), name="vessels")
+    dock.source.loops.setChecked(True)
     print("| Action | CPU s | Wall s | Longest freeze, CPU s |\n|---|---|---|---|")
     timed("Show the image", dock, lambda: None)
     timed("Find vessels", dock, dock.run)

@@ -80,7 +80,7 @@ def comparison_figure(runs: pd.DataFrame) -> Figure:
             axes.loglog(along, groups.error.mean(), color=colour, marker=marker, markersize=4, label=label)
             axes.fill_between(along, *map(groups.error.quantile, (0.25, 0.75)), color=colour, alpha=0.15, linewidth=0)
             axes.spines[["top", "right"]].set_visible(False)
-    by_count.set(xlabel="Samples", ylabel="Mean absolute error of the marginals")
+    by_count.set(xlabel="Samples", ylabel="Mean error of the marginals")
     by_time.set(xlabel="CPU time (s)")
     by_count.legend(frameon=False, fontsize="small")
     return figure

@@ -14,7 +14,7 @@ from napari_qpai.vessels.crossings import split_crossings
 from napari_qpai.vessels.graph import HypothesisGraph, Paths
 from napari_qpai.vessels.models import load_model
 from napari_qpai.vessels.settings import NetworkSettings
-from napari_qpai.vessels.widths import wide_vessels, with_mask_radii
+from napari_qpai.vessels.widths import wide_vessels, with_measured_radii
 from napari_qpai.vessels.working import prepare
 
 DARK_SKEW = -0.1
@@ -44,10 +44,7 @@ def build_graph(
             notes += (f"Wider vessels may have been missed. If so, run with --max-radius {widest:.2g}.",)
     r_max = settings.max_edge_length and settings.max_edge_length / working.voxel
     candidates = find_candidates(maps, working.inside, r_max, part(progress, 0.75, 0.95))
-    if working.binary:
-        candidates = candidates._replace(
-            paths=with_mask_radii(candidates.paths, working.image, part(progress, 0.95, 1))
-        )
+    candidates = candidates._replace(paths=with_measured_radii(candidates.paths, working, part(progress, 0.95, 1)))
     graph = scored_graph(candidates, model.classifier.predict(candidates.features))
     if _skew(maps.contrast) < DARK_SKEW:
         advice = "bright. If so, run without --dark" if settings.dark else "dark. If so, run with --dark"

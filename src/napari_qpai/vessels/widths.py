@@ -1,4 +1,4 @@
-"""Widths that the regressor cannot give: a mask's exact radii, and vessels wider than those it was trained on."""
+"""Widths beyond the regressor's: radii read off the image, and vessels wider than those it was trained on."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,19 +15,23 @@ from napari_qpai.vessels.graph import Paths
 from napari_qpai.vessels.working import WIDEST, WorkingImage
 
 DIAMETERS, RAY_STEPS = 6, 24
+HOLLOW, MOST_CORRECTION = 1.25, 0.5  # past these, a profile is not one solid tube, and the regressor knows better
 EDGES_AT_A_TIME = 2000
 BINNING, SMALLEST_SIDE = 2.5, 16
 SURE_SCORE = 0.6
 SHORTEST = 3  # radii; anything shorter is a blob
 
 
-def with_mask_radii(paths: Paths, mask: FloatArray, progress: Progress) -> Paths:
-    """Half the median of the diameters across each edge, between the mask's half-level crossings. All in voxels."""
-    low, high, radius = mask.min(), mask.max(), paths.radius.copy()
+def with_measured_radii(paths: Paths, working: WorkingImage, progress: Progress) -> Paths:
+    """Half the width at half height, along rays across each edge, where that can be read off. All in voxels."""
+    image, radius = working.image, paths.radius.copy()
+    if image.ndim == 2 and not working.binary:  # two rays are too few against noise
+        return paths
+    low, high = image.min(), image.max()
     chord = paths.tips[:, 1] - paths.tips[:, 0]
     across = np.linalg.svd(chord[:, None])[2][:, 1:]  # unit vectors at right angles to the edge
-    angles = np.linspace(0, np.pi, DIAMETERS if mask.ndim == 3 else 1, endpoint=False)
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, : mask.ndim - 1] @ across
+    angles = np.linspace(0, np.pi, DIAMETERS if image.ndim == 3 else 1, endpoint=False)
+    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, : image.ndim - 1] @ across
     centres = paths.points[paths.starts[:-1, None] + (np.diff(paths.starts)[:, None] * [0.25, 0.5, 0.75]).astype(int)]
     for start in range(0, len(radius), EDGES_AT_A_TIME):
         progress(start / len(radius), "Measuring radii")
@@ -35,11 +39,23 @@ def with_mask_radii(paths: Paths, mask: FloatArray, progress: Progress) -> Paths
         step = (2 * radius[some] + 2) / RAY_STEPS
         reach = step[:, None, None] * np.outer([-1, 1], np.arange(RAY_STEPS) + 0.5)
         rays = centres[some, :, None, None, None] + np.einsum("eda,ews->edwsa", directions[some], reach)[:, None]
-        filled = (ndimage.map_coordinates(mask, np.moveaxis(rays, -1, 0), order=1, mode="nearest") - low) / (high - low)
-        lengths = np.minimum.accumulate((5 * filled - 2).clip(0, 1), axis=-1).sum((-2, -1))  # a soft step at 1/2
-        measured = np.median(lengths, axis=(1, 2)) * step / 2
-        radius[some] = np.where(measured > 0.25, measured, radius[some])  # an edge across a gap has no wall
+        values = ndimage.map_coordinates(image, np.moveaxis(rays, -1, 0), order=1, mode="nearest")
+        if working.binary:
+            measured = np.median(_steps_to_half((values - low) / (high - low)).mean(-1), axis=(1, 2)) * step
+            sound = measured > 0.25  # an edge across a gap has no wall
+        else:
+            profile = np.median(values, axis=(1, 2, 3))
+            profile -= profile[:, -RAY_STEPS // 4 :].mean(1, keepdims=True)
+            profile /= np.maximum(profile[:, : RAY_STEPS // 6].mean(1, keepdims=True), 1e-9)
+            measured = _steps_to_half(profile) * step
+            sound = (profile.max(1) < HOLLOW) & (abs(measured / radius[some] - 1) < MOST_CORRECTION)
+        radius[some] = np.where(sound, measured, radius[some])
     return replace(paths, radius=radius)
+
+
+def _steps_to_half(profile: FloatArray) -> FloatArray:
+    """Where each profile first falls from 1 through 1/2, between its samples."""
+    return np.minimum.accumulate((5 * profile - 2).clip(0, 1), axis=-1).sum(-1)
 
 
 class Extent(NamedTuple):
