@@ -107,3 +107,10 @@ def test_a_model_trained_on_labels_is_used():
     assert (trained.regressor["head"] != load_model(2).regressor["head"]).any()
     assert f'"evidence":{trained.costs.evidence}' in Path("out/network.graphml").read_text()
     assert np.load("labels.npy")[tifffile.imread("out/centrelines.tif") > 0].mean() > 0.7
+
+
+def test_the_manuals_example_runs(scan_file):
+    scan_file("scan.tif", shape=(32, 16, 32))
+    manual = (Path(__file__).parents[2] / "docs" / "vessels.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert pd.read_csv("network/edges.csv").decision[0] == "accepted"
