@@ -5,6 +5,7 @@ It needs a display: on a server, start it with `xvfb-run`. An argument sets the 
 
 import gc
 import sys
+import tempfile
 import threading
 import time
 
@@ -12,7 +13,7 @@ import numpy as np
 import psutil
 from qtpy.QtWidgets import QApplication
 
-from napari_qpai.gui.launch import open_viewer
+from napari_qpai.gui.launch import PLUGIN, open_viewer
 
 
 def clocks():
@@ -27,9 +28,9 @@ def settle(dock, action=lambda: None):
     while quiet < 5:
         start = clocks()
         QApplication.processEvents()
+        time.sleep(0.002)  # timed too, since a job that holds the interpreter's lock delays waking
         longest = np.maximum(longest, clocks() - start)
         quiet = 0 if dock.busy else quiet + 1
-        time.sleep(0.002)
     return longest
 
 
@@ -47,16 +48,42 @@ def time_moves(dock, name):
     report(f"A move before painting, {name}", np.median(times, axis=0))
 
 
-def time_cancel(dock):
-    """Until the job's thread has ended. The dock itself is free at once."""
-    dock.scan.run_button.click()
-    time.sleep(0.3)
-    start = clocks()
-    dock.scan.job.cancel_button.click()
-    for thread in threading.enumerate():
-        if thread.name.startswith("qpai-job"):
-            thread.join()
-    report("Cancel", clocks() - start)
+def time_cancel(name, start_button, job, delays):
+    """The slowest of several, until the job's thread has ended. The dock itself is free at once."""
+    times = []
+    for delay in delays:
+        start_button.click()
+        time.sleep(delay)
+        start = clocks()
+        job.cancel_button.click()
+        for thread in threading.enumerate():
+            if thread.name.startswith("qpai-job"):
+                thread.join()
+        times.append(clocks() - start)
+    report(f"Cancel, {name}", np.max(times, axis=0))
+
+
+def time_training(dock):
+    training = dock.viewer.window.add_plugin_dock_widget(PLUGIN, "Train and evaluate")[1]
+    with tempfile.TemporaryDirectory() as folder:
+        training.training.model.edit.setText(f"{folder}/model.npz")
+        time_cancel("training", training.buttons["Train"], training.job, (0.5, 1.5))
+    dock.viewer.window.remove_dock_widget(training)
+
+
+def repeat_runs(dock, runs):
+    """On one plane of the sample."""
+    plane = dock.viewer.add_image(dock.scan.signal.value.data[:, 8], scale=(0.6, 0.6), units=("mm", "mm"))
+    settle(dock)
+    dock.scan.signal.choose(plane)
+    seconds, megabytes = [], []
+    for _ in range(runs + 1):
+        start = time.process_time()
+        settle(dock, dock.scan.run_button.click)
+        seconds.append(time.process_time() - start)
+        megabytes.append(psutil.Process().memory_info().rss / 1e6)
+    marks = sorted({1, runs // 2, runs})
+    return "; ".join(f"run {run}: {megabytes[run]:.0f} MB and {seconds[run]:.2f} CPU s" for run in marks)
 
 
 def main(runs):
@@ -69,12 +96,11 @@ def main(runs):
     time_moves(dock, "the sample")
     for layout in ("side by side", "3D", "overlay"):
         report(f"Longest freeze: {layout}", settle(dock, dock.layout_buttons[layout].click))
-    time_cancel(dock)
-
-    megabytes = []
-    for _ in range(runs):
-        settle(dock, dock.scan.run_button.click)
-        megabytes.append(psutil.Process().memory_info().rss / 1e6)
+    for state in ("on", "off"):
+        report(f"Longest freeze: lights {state}", settle(dock, dock.scan.lights_button.click))
+    time_cancel("a run", dock.scan.run_button, dock.scan.job, (0.1, 0.5, 1, 1.5))
+    time_training(dock)
+    repeated = repeat_runs(dock, runs)
 
     values, confidence = np.random.default_rng(0).random((2, 256, 256, 256), np.float32)
     layers = [viewer.add_image(data, contrast_limits=(0, 1), units=("mm",) * 3) for data in (confidence, values)]
@@ -85,7 +111,7 @@ def main(runs):
     for plot in ("curve", "histogram"):
         settle(dock, lambda plot=plot: dock.statistics.plot_kind.choose(plot))
         time_moves(dock, f"256³ with the {plot}")
-    print(f"\nMemory after the first and last of {runs} more runs: {megabytes[0]:.0f} and {megabytes[-1]:.0f} MB.")
+    print(f"\nIn one viewer, {repeated}.")
 
 
 if __name__ == "__main__":

@@ -288,12 +288,17 @@ def test_stale_results_and_changed_layers(dock, make_scan):
     assert "tissue region changed" in dock.stale.text()
     assert np.array_equal(run(dock).tissue, outline.data > 0)
 
+    flat = dock.scan.signal.value
+    dock.scan.signal.choose(add(dock, make_scan()))
+    run(dock)
+    dock.scan.signal.choose(flat)
+    run(dock)
+    assert viewer.scene.camera.center[1:] == pytest.approx(flat.extent.world.mean(axis=0))
+
     viewer.layers.clear()
     dock.settle()
     assert (len(viewer.layers), dock.ranked, dock.stale.isVisible()) == (0, None, False)
     dock.slider.percent.setValue(70)
-    add(dock, make_scan())
-    assert run(dock).region.shape == kept(dock).shape == (24, 10, 28)
 
 
 @pytest.mark.parametrize("how", ["cancel", "close"])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_qpai import Cancelled, QpaiError, read_scan, write_volume
+from napari_qpai import Cancelled, QpaiError, QuantifySettings, read_scan, write_volume
 from napari_qpai.cli.main import main
 from napari_qpai.workflows.analysis import analyse
 from napari_qpai.workflows.batch import run_batch
@@ -57,6 +57,27 @@ def test_a_stopped_run_resumes_with_nothing_lost_or_done_twice(scan_file, tmp_pa
     assert sorted(calls) == ["2.tif", "3.tif"]
     assert (tmp_path / "out/statistics.csv").read_bytes() == (tmp_path / "whole/statistics.csv").read_bytes()
     assert not list(tmp_path.rglob(".unfinished*"))
+
+
+def test_a_resumed_study_never_mixes_two_models(scan_file, tmp_path):
+    scans, model = scan_file(shape=(20, 20)).parent, tmp_path / "model.npz"
+    recipe = RECIPE.updated(quantify=QuantifySettings(model=model))
+    for content, outcome in ((b"first", "1 quantified"), (b"first", "1 already done"), (b"second", "1 failed")):
+        model.write_bytes(content)
+        assert str(run_batch(scans, recipe, tmp_path / "out")) == outcome
+
+
+def test_a_second_study_in_the_same_folder_is_turned_away(scan_file, tmp_path):
+    scans, refused = scan_file(shape=(20, 20)).parent, []
+
+    def intrude(fraction, step):
+        if not refused:
+            with pytest.raises(QpaiError, match="Another run") as caught:
+                run_batch(scans, RECIPE, tmp_path / "out")
+            refused.append(caught)
+
+    assert str(run_batch(scans, RECIPE, tmp_path / "out", progress=intrude)) == "1 quantified"
+    assert str(run_batch(scans, RECIPE, tmp_path / "out")) == "1 already done"
 
 
 def test_earlier_results_are_replaced_only_when_asked(scan_file, tmp_path):

@@ -1,5 +1,6 @@
 """Figures as files whose text stays editable."""
 
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
@@ -23,5 +24,8 @@ def save_figure(figure: Figure, path: Path, dpi: float = 300) -> None:
         raise QpaiError(f"Cannot save a figure as {path.name}. End its name with {', '.join(FIGURE_ENDINGS)}.")
     if figure.get_figwidth() * figure.get_figheight() * dpi**2 > MAX_PIXELS:
         raise QpaiError(f"The figure would exceed {MAX_PIXELS // 10**6} megapixels. Lower its width or resolution.")
-    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), atomic_path(path) as partial:
-        figure.savefig(partial, dpi=dpi)
+    content = BytesIO()  # matplotlib's PDF writer hides a full disk behind an error of its own
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+        figure.savefig(content, format=path.suffix[1:].lower(), dpi=dpi)
+    with atomic_path(path) as partial:
+        partial.write_bytes(content.getbuffer())

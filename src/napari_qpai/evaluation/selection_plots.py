@@ -125,7 +125,10 @@ def draw_plot(name: PlotName, axes: Axes, region: RankedRegion) -> Move:
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     for axis in (axes.xaxis, axes.yaxis):  # an offset, as matplotlib would write one, needs room of its own
         axis.set_major_formatter(lambda value, _: THOUSANDS(value) if 1e4 <= abs(value) < 1e12 else f"{value:g}")
-    return PLOTS[name](axes, region)
+    move = PLOTS[name](axes, region)
+    if not region.size:
+        axes.text(0.5, 0.5, "The region is empty.", color=REJECTED, ha="center", transform=axes.transAxes)
+    return move
 
 
 def style_axes(axes: Axes, font_pt: float, colour: str = "black") -> None:

@@ -252,6 +252,8 @@ class QpaiDock(QWidget):
         if view or fresh or self._arranged_for != self.slider.values.value:
             self._arranged_for = self.slider.values.value
             yield from self._arranging(view.layout if view else self.views.layout)
+        if view is not None:
+            fit_visible(self.viewer)
 
     def _arranging(self, layout: Layout) -> Iterator[None]:
         layers, signal, values, kept = (

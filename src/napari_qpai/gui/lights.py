@@ -45,11 +45,10 @@ class LightsView:
         wanted = tuple(prints[name] for name in ("signal", "device", "tissue region")) if self.on else None
         if wanted != self._drawn_for:
             self._drawn_for = wanted
-            self._remove()
+            self._shown = None
+            self._steps.add(self._removing(restore=not self.on))
             if self.on:
                 self._scan.job.attempt(self._start)
-            else:
-                self._restore()
         self._project()
 
     def _start(self) -> None:
@@ -117,14 +116,15 @@ class LightsView:
     def _layers(self) -> list[Any]:
         return [layer for layer in self._viewer.layers if GUIDE_KEY in layer.metadata]
 
-    def _remove(self) -> None:
-        self._shown = None
-        for layer in self._layers():
-            self._viewer.layers.remove(layer)
-
-    def _restore(self) -> None:
-        for layer in self._hidden:
+    def _removing(self, restore: bool) -> Iterator[None]:
+        while layers := self._layers():
+            self._viewer.layers.remove(layers[-1])
+            yield
+        if not restore:
+            return
+        for layer in list(self._hidden):
             layer.visible = True
+            yield
         if self._hidden or self._projected_for is not None:
             self._viewer.canvas.grid.enabled = self._was_side_by_side
             fit_visible(self._viewer)

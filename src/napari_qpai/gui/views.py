@@ -92,7 +92,13 @@ class Views:
 
 
 def fit_visible(viewer: Any) -> None:
-    viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible] or None)
+    layers = [layer for layer in viewer.layers if layer.visible]
+    if layers and (lacking := viewer.dims.ndim - max(layer.ndim for layer in layers)):
+        # napari can only fit layers that have all the viewer's axes, so one large voxel stands in for them.
+        extent = viewer.layers.get_extent(layers)
+        scale = (1,) * lacking + tuple(np.ptp(extent.world, axis=0) + extent.step)
+        layers = [Image(np.zeros((1,) * len(scale)), scale=scale, translate=extent.world.mean(axis=0))]
+    viewer.fit_to_view(layers=layers or None)
 
 
 def show_alone(viewer: Any, scan: Any) -> Iterator[None]:
@@ -107,7 +113,7 @@ def show_alone(viewer: Any, scan: Any) -> Iterator[None]:
         spatial = axis >= dims.ndim - spatial_ndim(scan)  # a frame or a wavelength that it has stays chosen
         if axis in dims.not_displayed and (spatial or not low <= dims.point[axis] <= high):
             dims.set_point(axis, point)
-    viewer.fit_to_view(layers=[scan])
+    fit_visible(viewer)
 
 
 def face_plane(viewer: Any, grid: Grid, across: str = "y") -> None:

@@ -57,7 +57,8 @@ class Analysis:
         """The signal, or a result."""
         maps = {"signal": self.estimate.scan.data, **self.estimate.maps}
         if name not in maps:
-            raise QpaiError(f"{self.scan_name} has no {name}. It has: {', '.join(maps)}.")
+            reasons = [note for note in self.notes if "no sO2" in note and ("so2" in name or "haemoglobin" in name)]
+            raise QpaiError(f"{self.scan_name} has no {name}. " + (" ".join(reasons) or f"It has: {', '.join(maps)}."))
         return maps[name]
 
     def has_wavelengths(self, image: Array) -> bool:

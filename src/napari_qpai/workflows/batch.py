@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_qpai.core.device import load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Cancelled, Progress, part, silent
 from napari_qpai.io.arrange import arrange
 from napari_qpai.io.formats import format_of, stem
 from napari_qpai.io.read import choose_image, is_readable, list_images, read_scan
+from napari_qpai.quantification.models import file_sha256, model_path
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan
 from napari_qpai.workflows.cluster import map_jobs
@@ -18,6 +20,7 @@ from napari_qpai.workflows.mask_files import ROLES, with_mask_files
 from napari_qpai.workflows.recipe import Recipe, Source, scan_sha256
 from napari_qpai.workflows.results import RECIPE, STATISTICS, WouldReplace, remove_unfinished, write_results
 from napari_qpai.workflows.study import Failure, write_study
+from napari_qpai.workflows.turns import sole_use
 
 STUDY = "study.toml"
 
@@ -68,23 +71,24 @@ def run_batch(
     progress: Progress = silent,
 ) -> Study:
     """Quantify every frame of every scan in a folder, or of one file. A bad scan fails alone."""
-    check_study(scans, recipe, out, overwrite)
-    recipe, out = _absolute(recipe), out.resolve()
-    planned, failures = _plan(scans.resolve(), recipe, out, part(progress, 0, 0.02))
-    recipe.save(out / STUDY)
-    outcomes = {}
-    for job, outcome in map_jobs(
-        partial(_run_job, recipe, overwrite),
-        planned,
-        scheduler=scheduler,
-        jobs=jobs,
-        on_error=_failure,
-        progress=part(progress, 0.02, 0.95),
-    ):
-        outcomes[job.folder] = outcome
-    failures += [outcome for job in planned if isinstance(outcome := outcomes[job.folder], Failure)]
-    done = [job.folder for job in planned if not isinstance(outcomes[job.folder], Failure)]
-    write_study(done, failures, recipe, out, part(progress, 0.95, 1))
+    with sole_use(str(out.resolve()), out, wait_seconds=1):
+        check_study(scans, recipe, out, overwrite)
+        recipe, out = _absolute(recipe), out.resolve()
+        planned, failures = _plan(scans.resolve(), recipe, out, part(progress, 0, 0.02))
+        recipe.save(out / STUDY)
+        outcomes = {}
+        for job, outcome in map_jobs(
+            partial(_run_job, recipe, overwrite),
+            planned,
+            scheduler=scheduler,
+            jobs=jobs,
+            on_error=_failure,
+            progress=part(progress, 0.02, 0.95),
+        ):
+            outcomes[job.folder] = outcome
+        failures += [outcome for job in planned if isinstance(outcome := outcomes[job.folder], Failure)]
+        done = [job.folder for job in planned if not isinstance(outcomes[job.folder], Failure)]
+        write_study(done, failures, recipe, out, part(progress, 0.95, 1))
     computed = sum(outcomes[folder] is True for folder in done)
     return Study(computed, len(done) - computed, failures)
 
@@ -142,14 +146,23 @@ def _run_job(recipe: Recipe, overwrite: bool, job: ScanJob, progress: Progress) 
     if (job.folder / RECIPE).exists():
         earlier = Recipe.load(job.folder / RECIPE)
         whole = all((job.folder / file).exists() for file in (*earlier.result.files, STATISTICS))
-        if earlier.same_numbers(recipe) and whole:
+        same = earlier.same_numbers(recipe) and earlier.result.model_sha256 == _model_sha256(recipe)
+        if same and whole:
             return False
-        if not (overwrite or earlier.same_numbers(recipe)):
-            raise QpaiError("The scan, its masks or the recipe changed after its results were made. Use --overwrite.")
+        if not (overwrite or same):
+            raise QpaiError(
+                "The scan, its masks, the model or the recipe changed after its results were made. Use --overwrite."
+            )
     analysis = analyse(scan, recipe, part(progress, 0, 0.9))
     write_results(analysis, job.folder, overwrite=True, progress=part(progress, 0.9, 1))
     remove_unfinished(job.folder)
     return True
+
+
+def _model_sha256(recipe: Recipe) -> str:
+    """So that a resumed study never mixes two models."""
+    assert recipe.device is not None
+    return file_sha256(model_path(load_device(recipe.device), recipe.quantify))
 
 
 def _failure(job: ScanJob, error: BaseException) -> Failure:

@@ -20,6 +20,7 @@ from napari_qpai.workflows.recipe import Recipe, Record
 from napari_qpai.workflows.selecting import RankedRegions
 from napari_qpai.workflows.statistics import at_each_wavelength, statistics_table
 from napari_qpai.workflows.tables import write_table
+from napari_qpai.workflows.turns import sole_use
 
 ImageFormat = Literal["tif", "nrrd", "nii.gz"]
 RECIPE, STATISTICS = "recipe.toml", "statistics.csv"
@@ -65,12 +66,16 @@ def write_results(
                 write_volume(Path(aside, file), volume)
             write_table(Path(aside, STATISTICS), table)
             recipe.save(Path(aside, RECIPE), folder)
-            check_free(folder, scan, ending, overwrite)  # another run may have finished meanwhile
-            _remove_results(folder, scan)
-            for file in (*files, STATISTICS, RECIPE):
-                Path(aside, file).replace(folder / file)
-    except OSError as error:
-        raise QpaiError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+            with sole_use("moving results", folder, wait_seconds=60):
+                check_free(folder, scan, ending, overwrite)  # another run may have finished meanwhile
+                _remove_results(folder, scan)
+                for file in (*files, STATISTICS, RECIPE):
+                    Path(aside, file).replace(folder / file)
+    except (OSError, QpaiError) as error:
+        if not isinstance(cause := error.__cause__ or error, OSError):
+            raise
+        # NumPy gives no reason when it writes less than it was asked to.
+        raise QpaiError(f"Cannot write to {folder}: {cause.strerror or 'the disk seems to be full'}.") from error
 
 
 def remove_unfinished(folder: Path) -> None:

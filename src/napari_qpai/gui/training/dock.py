@@ -20,7 +20,7 @@ from napari_qpai.gui.training.current import current_result
 from napari_qpai.gui.training.tabs import EvaluateTab, SimulateTab, TrainTab
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.workflows import evaluate
-from napari_qpai.workflows.simulate import ANY_DEVICE, simulate
+from napari_qpai.workflows.simulate import ANY_DEVICE, simulate, simulation_in
 from napari_qpai.workflows.train import train, work_folder
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class TrainingDock(QWidget):
         self.viewer: Any = inspect.unwrap(napari_viewer)
         self.job, self.report = JobBar(), text_label()
         self.device = Choice(
-            "The scanner. Simulated scans record theirs, so evaluating them needs none.",
+            "The scanner. Simulated scans record theirs, and are evaluated with that.",
             [("choose…", None), *((name, name) for name in built_in_devices()), ("random scanners", ANY_DEVICE)],
         )
         self.simulating, self.training, self.evaluating = SimulateTab(), TrainTab(), EvaluateTab()
@@ -115,7 +115,7 @@ class TrainingDock(QWidget):
         tab, out = self.evaluating, self.evaluating.out.required()
         if tab.source.value:
             scans, settings = tab.folder.required(), tab.settings()
-            device = None if self.device.value == ANY_DEVICE else self.device.value
+            device = None if self.device.value == ANY_DEVICE or simulation_in(scans) else self.device.value
             scope = ""
 
             def measure(progress: Progress) -> evaluate.Evaluation:

@@ -11,9 +11,8 @@ from napari_qpai.core.settings import Settings
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import Choice, Numbers, button, column, form, row, show_row, spin
 from napari_qpai.gui.run_panel import METHODS
-from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, TrainSettings
 from napari_qpai.simulation.settings import SimulateSettings
-from napari_qpai.workflows.train import FEWEST_SCANS, TrainSettings
 
 
 class PathField(QWidget):
