@@ -13,7 +13,7 @@ from napari_qpai.core.progress import silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.write import write_volume
 from napari_qpai.optics.spectra import haemoglobin_per_cm
-from napari_qpai.quantification.models import file_sha256, model_path
+from napari_qpai.quantification.models import MODELS, file_sha256
 
 GAIN = 500
 
@@ -78,7 +78,7 @@ def quick_quantify(scan, device, settings, *, tissue=None, noise_region=None, re
         np.ones_like(region) if tissue is None else tissue,
         notes=("The light is taken to fall with depth.",),
         relative_to=None if gain or reference_region is not None else "a background absorption of 0.1/cm",
-        model_sha256=file_sha256(model_path(load_device(device), settings)),
+        model_sha256=file_sha256(settings.model or MODELS / "any.default.npz"),
     )
 
 

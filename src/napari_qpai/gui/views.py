@@ -93,12 +93,17 @@ class Views:
 
 def fit_visible(viewer: Any) -> None:
     layers = [layer for layer in viewer.layers if layer.visible]
-    if layers and (lacking := viewer.dims.ndim - max(layer.ndim for layer in layers)):
-        # napari can only fit layers that have all the viewer's axes, so one large voxel stands in for them.
-        extent = viewer.layers.get_extent(layers)
-        scale = (1,) * lacking + tuple(np.ptp(extent.world, axis=0) + extent.step)
-        layers = [Image(np.zeros((1,) * len(scale)), scale=scale, translate=extent.world.mean(axis=0))]
-    viewer.fit_to_view(layers=layers or None)
+    ndim = max((layer.ndim for layer in layers), default=0)
+    shown = np.subtract(viewer.dims.displayed, viewer.dims.ndim - ndim)
+    if ndim == viewer.dims.ndim:
+        viewer.fit_to_view(layers=layers)
+    elif shown.size == 2 and shown.min() >= 0:  # napari can only fit layers that have all the viewer's axes
+        extent, camera = viewer.layers.get_extent(layers), viewer.scene.camera
+        size = (np.ptp(extent.world, axis=0) + extent.step)[shown]
+        camera.center = extent.world.mean(axis=0)[shown]
+        camera.zoom = 0.95 * np.min(viewer.canvas.viewbox_size(viewer.layers) / size)
+    else:
+        viewer.fit_to_view()
 
 
 def show_alone(viewer: Any, scan: Any) -> Iterator[None]:

@@ -1,18 +1,17 @@
 """One recipe on many scans or frames. A run that is killed resumes where it stopped."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_qpai.core.device import load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Cancelled, Progress, part, silent
 from napari_qpai.io.arrange import arrange
 from napari_qpai.io.formats import format_of, stem
 from napari_qpai.io.read import choose_image, is_readable, list_images, read_scan
-from napari_qpai.quantification.models import file_sha256, model_path
+from napari_qpai.quantification.models import MODELS, file_sha256
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan
 from napari_qpai.workflows.cluster import map_jobs
@@ -146,7 +145,7 @@ def _run_job(recipe: Recipe, overwrite: bool, job: ScanJob, progress: Progress) 
     if (job.folder / RECIPE).exists():
         earlier = Recipe.load(job.folder / RECIPE)
         whole = all((job.folder / file).exists() for file in (*earlier.result.files, STATISTICS))
-        same = earlier.same_numbers(recipe) and earlier.result.model_sha256 == _model_sha256(recipe)
+        same = earlier.same_numbers(recipe) and earlier.result.model_sha256 in _model_hashes(recipe)
         if same and whole:
             return False
         if not (overwrite or same):
@@ -159,10 +158,9 @@ def _run_job(recipe: Recipe, overwrite: bool, job: ScanJob, progress: Progress) 
     return True
 
 
-def _model_sha256(recipe: Recipe) -> str:
-    """So that a resumed study never mixes two models."""
-    assert recipe.device is not None
-    return file_sha256(model_path(load_device(recipe.device), recipe.quantify))
+def _model_hashes(recipe: Recipe) -> Iterator[str]:
+    """Of the models that the recipe may use now. A resumed study must not mix them with earlier ones."""
+    return map(file_sha256, [recipe.quantify.model] if recipe.quantify.model else MODELS.glob("*.npz"))
 
 
 def _failure(job: ScanJob, error: BaseException) -> Failure:
