@@ -8,11 +8,13 @@ import sys
 import tempfile
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 from qtpy.QtWidgets import QApplication
 
+from napari_qpai import Volume, write_volume
 from napari_qpai.gui.launch import PLUGIN, open_viewer
 
 
@@ -91,7 +93,10 @@ def main(runs):
     gc.freeze()
     viewer = dock.viewer
     print("| | Wall, ms | CPU in the viewer's thread, ms |\n|---|---|---|")
-    report("Longest freeze: start and first run", settle(dock))
+    start = clocks()
+    QApplication.processEvents()
+    report("The window's first paint", clocks() - start)
+    report("Longest freeze: first run", settle(dock))
     report("Longest freeze: second run", settle(dock, dock.scan.run_button.click))
     time_moves(dock, "the sample")
     for layout in ("side by side", "3D", "overlay"):
@@ -103,8 +108,12 @@ def main(runs):
     repeated = repeat_runs(dock, runs)
 
     values, confidence = np.random.default_rng(0).random((2, 256, 256, 256), np.float32)
-    layers = [viewer.add_image(data, contrast_limits=(0, 1), units=("mm",) * 3) for data in (confidence, values)]
-    settle(dock)
+    layers = [viewer.add_image(confidence, contrast_limits=(0, 1), units=("mm",) * 3)]
+    with tempfile.TemporaryDirectory() as folder:
+        write_volume(path := Path(folder, "large.tif"), Volume(values, "zyx", (1, 1, 1)))
+        report("Longest freeze: opening 256³", settle(dock, lambda: dock.scan.scan_panel.opener.open(path)))
+    layers.append(dock.scan.signal.value)
+    dock.tabs.setCurrentWidget(dock.statistics)
     dock.slider.values.choose(layers[1])
     dock.slider.refresh(())
     report("Longest freeze: ranking 256³", settle(dock, lambda: dock.slider.ranking.choose(layers[0])))

@@ -13,12 +13,11 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_qpai.evaluation.saving import save_figure
-from napari_qpai.gui.launch import open_viewer
+from napari_qpai.gui.launch import WINDOW, open_viewer
 from napari_qpai.workflows.figure import analysis_figure
 from napari_qpai.workflows.simulate import SimulateSettings, simulate
 
 IMAGES = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs/images"
-WINDOW = (1440, 860)
 SPECTRAL_SEED = 77
 
 
@@ -84,7 +83,8 @@ def sample_pictures(dock):
 def spectral_pictures(dock, folder):
     [case] = simulate("wide-field", folder, SimulateSettings(scans=1, seed=SPECTRAL_SEED))
     dock.tabs.setCurrentWidget(dock.scan)
-    dock.scan.scan_panel.open(case.path)
+    dock.scan.scan_panel.opener.open(case.path)
+    settle(dock)
     dock.scan.device.choose("wide-field")
     click(dock, dock.scan.lights_button)
     click(dock, dock.layout_buttons["3D"])

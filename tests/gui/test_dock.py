@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEd
 from napari_qpai import Volume, read_scan
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.gui.result_layers import result_layers
+from napari_qpai.gui.sample import sample_layers
 from napari_qpai.gui.volumes import layer_data
 from napari_qpai.io.truth import write_labelled
 
@@ -157,7 +158,7 @@ def test_each_scan_is_judged_by_its_own_truth_in_the_default_region(dock, make_s
     for seed, true in enumerate((4, 8)):
         scan = make_scan(seed, (24, 28))
         write_labelled(tmp_path / f"{seed}.tif", LabelledScan(scan, Truth(scan.data * 0 + true, None, scan.data > 0)))
-        dock.scan.scan_panel.open(tmp_path / f"{seed}.tif")
+        dock.scan.scan_panel.opener.open(tmp_path / f"{seed}.tif")
         dock.settle()
         signal = dock.scan.signal.value
         assert [layer for layer in viewer.layers if layer.visible] == [signal]
@@ -174,6 +175,16 @@ def test_each_scan_is_judged_by_its_own_truth_in_the_default_region(dock, make_s
         assert shown(dock, "count", 2) == scan.data.size
         dock.slider.values.choose("absorption")
         dock.settle()
+
+
+def test_the_sample_makes_way_for_a_scan_with_other_axes(dock, scan_file):
+    for data, keywords, _ in sample_layers():
+        dock.viewer.add_image(data, **keywords)
+    dock.settle()
+    assert dock.scan.device.value == "swept-probe"
+    dock.scan.scan_panel.opener.open(scan_file(shape=(24, 28), wavelengths_nm=(750, 850)))
+    dock.settle()
+    assert ([layer.name for layer in dock.viewer.layers], dock.scan.device.value) == (["scan"], None)
 
 
 def test_nothing_runs_on_an_assumed_spacing(dock, make_scan, quick_method):
@@ -289,6 +300,7 @@ def test_stale_results_and_changed_layers(dock, make_scan):
     assert np.array_equal(run(dock).tissue, outline.data > 0)
 
     flat = dock.scan.signal.value
+    viewer.layers.remove(outline)
     dock.scan.signal.choose(add(dock, make_scan()))
     run(dock)
     dock.scan.signal.choose(flat)

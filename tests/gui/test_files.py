@@ -31,6 +31,7 @@ def viewer(npe2pm):
 def panel(qtbot, viewer):
     panel = ScanPanel(viewer)
     qtbot.addWidget(panel)
+    panel.open = lambda path: (panel.opener.open(path), qtbot.waitUntil(lambda: not panel.opener.running))
     return panel
 
 
@@ -152,7 +153,7 @@ def test_a_bad_correction_changes_nothing_and_says_why(panel, tmp_path, type_in)
     assert ("Voxel size" in panel.status.text(), panel.spacing["z"].text()) == (True, "0.5")
     (tmp_path / "b.tif").write_text("not a TIFF")
     panel.open(tmp_path / "b.tif")
-    assert "b.tif is truncated, damaged or not TIFF" in panel.status.text()
+    assert "b.tif is truncated, damaged or not TIFF" in panel.opener.message.text()
     assert volume_from_layer(panel.layer).spacing_mm == SCAN.spacing_mm
 
 

@@ -55,7 +55,8 @@ def test_from_a_device_file_to_a_model_and_its_evaluation(dock, training, tmp_pa
     assert "Trained small.npz on 3 scans" in training.press("Train")
 
     training.next_button.click()
-    dock.scan.scan_panel.open(scans / "scan_0003.tif")
+    dock.scan.scan_panel.opener.open(scans / "scan_0003.tif")
+    dock.settle()
     dock.scan.run_button.click()
     dock.settle()
     assert dock.inputs.run.analysis.estimate.model_sha256 == file_sha256(model)
@@ -81,7 +82,8 @@ def test_what_is_missing_is_named_and_any_layer_may_be_the_truth(dock, training,
     assert training.press("Train") == "Choose a file for the model."
     training.evaluating.out.edit.setText(str(tmp_path / "report"))
     assert "Run a scan" in training.press("Evaluate")
-    dock.scan.scan_panel.open(scan_file(shape=(24, 28)))
+    dock.scan.scan_panel.opener.open(scan_file(shape=(24, 28)))
+    dock.settle()
     dock.scan.device.choose("wide-field")
     dock.scan.run_button.click()
     dock.settle()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Image
 from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
@@ -28,7 +27,7 @@ from napari_qpai.gui.sample import DEVICE_KEY, remove_sample
 from napari_qpai.gui.slider_panel import SliderPanel
 from napari_qpai.gui.statistics_panel import StatisticsPanel
 from napari_qpai.gui.steps import Steps
-from napari_qpai.gui.views import Views, fit_visible, go_to_slice, show_alone
+from napari_qpai.gui.views import Views, fit_visible, go_to_slice, show_alone, stack
 from napari_qpai.gui.watch import Watcher
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.workflows.choices import Layout
@@ -67,6 +66,7 @@ class QpaiDock(QWidget):
         self.ranking_job = JobBar(quiet=True)
         self.steps = Steps(self, self.ranking_job.attempt)
         self.runner = Runner(self.viewer, self.steps, self.inputs, self.scan, self.slider, self.regions, self.export)
+        self._jobs = (self.scan.scan_panel.opener, self.scan.job, self.ranking_job, self.export.job)
         self.lights = LightsView(self.viewer, self.steps, self.scan)
 
         self.tabs = QTabWidget(usesScrollButtons=False, documentMode=True)
@@ -100,7 +100,7 @@ class QpaiDock(QWidget):
         self.ranking_job.running_changed.connect(watcher.poke)
         self.slider.moved.connect(self._follow)
         self.scan.scan_picked.connect(self._turn_to_scan)
-        self.scan.scan_panel.opening.connect(self._put_sample_away)
+        self.scan.scan_panel.opener.making_room.connect(self._put_sample_away)
         self.runner.started.connect(lambda: self.tabs.setCurrentWidget(self.scan))
         self.runner.shown.connect(lambda: self.tabs.setCurrentWidget(self.statistics))
         self.regions.new_asked.connect(lambda kind: self.ranking_job.attempt(lambda: self._add_region(kind)))
@@ -111,8 +111,7 @@ class QpaiDock(QWidget):
     @property
     def busy(self) -> bool:
         """Whether anything that the dock shows is still to change. Scripts wait on this."""
-        jobs = (self.scan.job, self.ranking_job, self.export.job)
-        return self.watcher.pending or self.steps.busy or any(job.running for job in jobs)
+        return self.watcher.pending or self.steps.busy or any(job.running for job in self._jobs)
 
     def open_recipe(self, path: Path) -> None:
         """Restore a recipe with its scan, or a folder of results."""
@@ -151,7 +150,7 @@ class QpaiDock(QWidget):
         if not attached:
             self.steps.clear()
             self._fingerprint = None
-            for job in (self.scan.job, self.ranking_job, self.export.job):
+            for job in self._jobs:
                 job.cancel()
 
     def _sync(self) -> None:
@@ -194,6 +193,8 @@ class QpaiDock(QWidget):
             for layer in result_layers(self.viewer).values():
                 self.viewer.layers.remove(layer)
         if remove_sample(self.viewer):
+            self.scan.job.cancel()
+            self.scan.job.say("")
             self.scan.device.choose(None)
 
     def _show_staleness(self) -> None:
@@ -256,26 +257,12 @@ class QpaiDock(QWidget):
             fit_visible(self.viewer)
 
     def _arranging(self, layout: Layout) -> Iterator[None]:
-        layers, signal, values, kept = (
-            self.viewer.layers,
-            self.inputs.signal_layer,
-            self.inputs.values_layer,
-            self.kept.layer,
-        )
         if self.ranked is None:
             raise QpaiError("Run first, or choose a layer under Values.")
-        results = [layers.index(layer) for layer in result_layers(self.viewer).values()]
-        if signal is not None and signal is not values and layers.index(signal) > min(results, default=len(layers)):
-            layers.move(layers.index(signal), min(results))  # a scan that was opened after an earlier run
-            yield
-        beneath = [layers.index(layer) for layer in (signal, values) if layer is not None]
-        if kept is not None and beneath and layers.index(kept) != max(beneath) + 1:
-            layers.move(layers.index(kept), max(beneath) + 1)
-            yield
-        if values is not None and isinstance(layers.selection.active, Image):
-            layers.selection.active = values
+        layers = self.inputs.signal_layer, self.inputs.values_layer, self.kept.layer
+        yield from stack(self.viewer, *layers)
         layout = "overlay" if layout == "3D" and self._grid.ndim == 2 else layout
-        yield from self.views.arrange(layout, self.ranked.quantity, signal, values, kept)
+        yield from self.views.arrange(layout, self.ranked.quantity, *layers)
 
     def _clear(self) -> None:
         """Numbers that the controls no longer describe must not stay on show."""

@@ -89,7 +89,7 @@ class Inputs:
         def finish() -> Analysis:
             analysis, true = base(), truth()
             recipe = choose(analysis.recipe)
-            return Analysis(analysis.estimate, recipe, true and true.data, confidence(), own_style, stale)
+            return Analysis(analysis.estimate, recipe, true.data if true else None, confidence(), own_style, stale)
 
         return finish
 

@@ -4,6 +4,7 @@ import gc
 from pathlib import Path
 
 import napari
+from qtpy.QtGui import QGuiApplication
 
 from napari_qpai.gui.dock import QpaiDock
 from napari_qpai.gui.reader import scan_layer
@@ -15,6 +16,7 @@ from napari_qpai.workflows.recipe import Recipe, stored_device
 from napari_qpai.workflows.results import RECIPE
 
 PLUGIN, DOCK = "napari-qpai", "Quantify with confidence"
+WINDOW, TITLE_BAR = (1440, 860), 32  # pixels
 
 
 def launch(path: Path | None, device: str | None, options: ReadOptions) -> None:
@@ -36,6 +38,7 @@ def open_viewer(path: Path | None, device: str | None = None, options: ReadOptio
     else:
         layers = _scan_layers(path, options or ReadOptions())
     viewer = napari.Viewer(title="napari-qpai")
+    _widen(viewer)
     for data, kwargs, _ in layers:
         viewer.add_image(data, **kwargs)
     dock: QpaiDock = viewer.window.add_plugin_dock_widget(PLUGIN, DOCK)[1]
@@ -46,6 +49,15 @@ def open_viewer(path: Path | None, device: str | None = None, options: ReadOptio
     elif path is None or chosen:
         dock.runner.run()
     return dock
+
+
+def _widen(viewer: napari.Viewer) -> None:
+    """napari's first window is so small that the dock would leave little of the canvas."""
+    screen = QGuiApplication.primaryScreen().availableGeometry().adjusted(0, TITLE_BAR, 0, 0)
+    width, height = min(WINDOW[0], screen.width()), min(WINDOW[1], screen.height())
+    if viewer.window.geometry()[2] < 0.8 * width:
+        left, top = screen.x() + (screen.width() - width) // 2, screen.y() + (screen.height() - height) // 2
+        viewer.window.set_geometry(left, top, width, height)
 
 
 def _scan_layers(path: Path, options: ReadOptions) -> list[LayerData]:

@@ -106,7 +106,7 @@ class LightsView:
 
     def _project(self) -> None:
         dims = self._viewer.dims
-        where = [(axis, dims.point[axis]) for axis in dims.not_displayed]
+        where = tuple((axis, dims.point[axis]) for axis in dims.not_displayed)
         if self._shown and where != self._projected_for:
             self._projected_for = where
             for layer in self._layers():

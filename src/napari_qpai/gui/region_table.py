@@ -44,8 +44,8 @@ class RegionTable(QAbstractTableModel):
         return len(COLUMNS)
 
     def headerData(self, section: int, orientation: Any, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        texts = {Qt.ItemDataRole.DisplayRole: COLUMNS.keys(), Qt.ItemDataRole.ToolTipRole: COLUMNS.values()}
-        return list(texts[role])[section] if role in texts and orientation == Qt.Orientation.Horizontal else None
+        texts = {Qt.ItemDataRole.DisplayRole: list(COLUMNS), Qt.ItemDataRole.ToolTipRole: list(COLUMNS.values())}
+        return texts[role][section] if role in texts and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if self._ranked is None or role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):

@@ -34,9 +34,10 @@ def sample_layers() -> list[LayerData]:
 
 def remove_sample(viewer: Any) -> bool:
     """Remove the sample and its ground truth, and say whether they were there."""
-    samples = [layer for layer in viewer.layers if DEVICE_KEY in layer.metadata]
+    unchanged = [x for x in viewer.layers if VOLUME_KEY in x.metadata and x.metadata[VOLUME_KEY].data is x.data]
+    samples = [layer for layer in unchanged if DEVICE_KEY in layer.metadata]
     sources = {layer.metadata[VOLUME_KEY].source for layer in samples}
-    truths = [x for x in viewer.layers if TRUTH_KEY in x.metadata and x.metadata[VOLUME_KEY].source in sources]
+    truths = [x for x in unchanged if TRUTH_KEY in x.metadata and x.metadata[VOLUME_KEY].source in sources]
     for layer in (*truths, *samples):
         viewer.layers.remove(layer)
     return bool(samples)

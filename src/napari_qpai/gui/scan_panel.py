@@ -6,24 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
-from napari.layers import Layer
 from pydantic import ValidationError
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QApplication, QInputDialog, QLabel, QLineEdit, QWidget
+from qtpy.QtWidgets import QApplication, QLabel, QLineEdit, QWidget
 
 from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.volume import Volume
 from napari_qpai.gui.controls import Choice, ask_file, ask_folder, button, column, form, row, show_row, text_label
-from napari_qpai.gui.reader import correct_layer, layer_images, scan_layer, with_depth_axis
-from napari_qpai.gui.sample import truth_layers
+from napari_qpai.gui.opener import Opener
+from napari_qpai.gui.reader import correct_layer, layer_images, with_depth_axis
 from napari_qpai.gui.volumes import read_options, volume_from_layer
 from napari_qpai.io.arrange import AXIS_NAMES
 from napari_qpai.io.axes import axis_letters
 from napari_qpai.io.formats import ENDINGS
 from napari_qpai.io.options import Channel, ReadOptions
-from napari_qpai.io.read import choose_image, has_obvious_signal, list_images
+from napari_qpai.io.read import choose_image
 from napari_qpai.io.stored import shape_text
-from napari_qpai.io.truth import read_labelled, truth_path
 from napari_qpai.io.units import to_mm
 
 NAMES = {"spacing_mm": "Voxel size:", "wavelengths_nm": "Wavelengths:", "axes": "Axes:"}
@@ -31,8 +29,6 @@ AMBER, RED = "#d98c00", "#e5534b"
 
 
 class ScanPanel(QWidget):
-    opening = Signal()
-    """A scan has been read, and is about to be added."""
     changed = Signal()
     """A scan was opened or corrected. `layer` is then the layer that holds it, which may be a new one."""
 
@@ -41,6 +37,7 @@ class ScanPanel(QWidget):
         self._viewer = viewer
         self.layer: Any = None
         self._shown_axes = ""
+        self.opener = Opener(viewer)
         self.open_file = button(
             "Open…", "Open a TIFF, NRRD, NIfTI, MATLAB, NumPy, HDF5, PNG or JPEG file.", self._ask_for_file
         )
@@ -79,9 +76,10 @@ class ScanPanel(QWidget):
             "Colour": self.channel,
         }
         fields = form(row(self.open_file, self.open_folder), *self._rows.items())
-        column(self, fields, self.status)  # in a form, a wrapped label loses its last lines
+        column(self, fields, self.opener, self.status)  # in a form, a wrapped label loses its last lines
 
     def _connect(self) -> None:
+        self.opener.opened.connect(self._take)
         self.dataset.activated.connect(self._choose_dataset)
         self.unit.activated.connect(self._give_unit)
         self.depth_axis.activated.connect(self._choose_depth_axis)
@@ -97,35 +95,18 @@ class ScanPanel(QWidget):
         with self._reporting():
             self._show()
 
-    def open(self, path: Path) -> None:
-        """Add the file's scan to the viewer. If no image in it is obviously the signal, ask which."""
-        with self._reporting():
-            images, dataset = list_images(path), None
-            if not has_obvious_signal(images):
-                offered = list(map(str, images))
-                text, accepted = QInputDialog.getItem(self, path.name, "Which image is the scan?", offered, 0, False)
-                if not accepted:
-                    return
-                dataset = images[offered.index(text)].name
-            with _busy():
-                layer = Layer.create(*scan_layer(path, ReadOptions(dataset=dataset), images))
-            self.opening.emit()
-            self._viewer.add_layer(layer)
-            self.set_layer(layer)
-            self.changed.emit()
-            if truth_path(path).exists():
-                for truth in truth_layers(read_labelled(path, read_options(layer))):
-                    self._viewer.layers.insert(self._viewer.layers.index(layer), Layer.create(*truth))
-                self._viewer.layers.selection.active = layer
+    def _take(self, layer: Any) -> None:
+        self.set_layer(layer)
+        self.changed.emit()
 
     def _ask_for_file(self) -> None:
         patterns = " ".join(f"*{ending}" for ending in ENDINGS)
         if path := ask_file(self, "Open a scan", f"Scans ({patterns});;All files (*)"):
-            self.open(path)
+            self.opener.open(path)
 
     def _ask_for_folder(self) -> None:
         if path := ask_folder(self, "Open a folder of slices"):
-            self.open(path)
+            self.opener.open(path)
 
     def _choose_dataset(self) -> None:
         """Corrections belong to one image, so they are kept only if it is chosen again."""
@@ -162,8 +143,7 @@ class ScanPanel(QWidget):
             options = ReadOptions.model_validate({**read_options(self.layer).model_dump(), **changes})
             with _busy():
                 layer = correct_layer(self._viewer, self.layer, options)
-            self.set_layer(layer)
-            self.changed.emit()
+            self._take(layer)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

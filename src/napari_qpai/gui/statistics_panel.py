@@ -134,7 +134,7 @@ class StatisticsPanel(QWidget):
     def _replot(self) -> None:
         self._plotted = self.isVisible()
         region = self.shown_region if self._plotted else None
-        kind = self.plot_kind.value if region and self.plot_kind.value in possible_plots(region.image) else "curve"
+        kind: Any = self.plot_kind.value if region and self.plot_kind.value in possible_plots(region.image) else "curve"
         self.plot.plot(kind, region, self._percent, self._viewer.theme)
 
     def _fill(self, place: int, region: RankedRegion | None, count: int) -> None:

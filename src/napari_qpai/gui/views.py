@@ -91,6 +91,21 @@ class Views:
             self._faded.add(layer)
 
 
+def stack(viewer: Any, signal: Any, values: Any, kept: Any) -> Iterator[None]:
+    """The signal beneath the results, and the kept voxels just above their values, whose controls are offered."""
+    layers = viewer.layers
+    lowest = min(map(layers.index, result_layers(viewer).values()), default=len(layers))
+    if signal is not None and signal is not values and layers.index(signal) > lowest:
+        layers.move(layers.index(signal), lowest)  # a scan that was opened after an earlier run
+        yield
+    beneath = [layers.index(layer) for layer in (signal, values) if layer is not None]
+    if kept is not None and beneath and layers.index(kept) != max(beneath) + 1:
+        layers.move(layers.index(kept), max(beneath) + 1)
+        yield
+    if values is not None and isinstance(layers.selection.active, Image):
+        layers.selection.active = values
+
+
 def fit_visible(viewer: Any) -> None:
     layers = [layer for layer in viewer.layers if layer.visible]
     ndim = max((layer.ndim for layer in layers), default=0)

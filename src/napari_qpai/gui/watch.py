@@ -44,7 +44,7 @@ class Watcher(QObject):
         self._checksums.clear()
         self._timer.stop()
         layers, dims = self.viewer.layers, self.viewer.dims
-        links = [(layers.events.inserted, self._inserted), (layers.events.removed, self._removed)]
+        links: list[Any] = [(layers.events.inserted, self._inserted), (layers.events.removed, self._removed)]
         links += [(emitter, self.poke) for emitter in (dims.events.point, dims.events.ndisplay, dims.events.order)]
         for emitter, callback in (*links, *(link for layer in layers for link in self._links(layer))):
             (emitter.connect if attached else emitter.disconnect)(callback)
@@ -99,5 +99,5 @@ def _checksum(layer: Any) -> Hashable:
     if not isinstance(data, np.ndarray):
         return id(data)
     if isinstance(layer, Labels) or data.size <= SAMPLED_VOXELS:
-        return data.shape, zlib.crc32(np.ascontiguousarray(data).view(np.uint8))
-    return data.shape, id(data), zlib.crc32(data.flat[:: data.size // SAMPLED_VOXELS * 16 + 1].view(np.uint8))
+        return data.shape, zlib.crc32(np.ascontiguousarray(data).view(np.uint8).data)
+    return data.shape, id(data), zlib.crc32(data.flat[:: data.size // SAMPLED_VOXELS * 16 + 1].tobytes())

@@ -179,4 +179,4 @@ def plain_estimate(image: Volume, noise_region: BoolArray | None = None) -> Esti
                 cnr[index] = estimate_noise(plane, noise_region).cnr(plane)
                 confidence[index] = aleatoric_confidence(cnr[index], Moments.of(cnr[index]))
     maps = {"cnr": cnr.reshape(image.data.shape), "confidence_aleatoric": confidence.reshape(image.data.shape)}
-    return Estimate(image, maps, (cnr >= 2).all(axis=0), np.ones(image.spatial_shape, bool))
+    return Estimate(image, maps, np.asarray((cnr >= 2).all(axis=0)), np.ones(image.spatial_shape, bool))

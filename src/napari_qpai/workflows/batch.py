@@ -113,9 +113,11 @@ def _plan(scans: Path, recipe: Recipe, out: Path, progress: Progress) -> tuple[l
         except Exception as error:
             failures.append(_failure(ScanJob(path, None, folder, {}), error))
             continue
-        frames = {i: folder / f"frame_{i:04}" for i in range(header.frame_count)} if "t" in header.axes else None
+        frames: dict[int | None, Path] = {None: folder}
+        if "t" in header.axes:
+            frames = {frame: folder / f"frame_{frame:04}" for frame in range(header.frame_count)}
         own = masks.get(stem(path), {})
-        planned += [ScanJob(path, frame, place, own) for frame, place in (frames or {None: folder}).items()]
+        planned += [ScanJob(path, frame, place, own) for frame, place in frames.items()]
     return planned, failures
 
 

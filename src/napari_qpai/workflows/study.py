@@ -79,7 +79,7 @@ def _write_sheets(
     style = recipe.view.style(quantity)
     colours, limits = styled_colours(quantity, style), style.limits
     for start in range(0, len(folders), TILES_PER_SHEET):
-        tiles = []
+        tiles: list[Tile] = []
         for folder in folders[start : start + TILES_PER_SHEET]:
             progress((start + len(tiles)) / len(folders), "Drawing the contact sheet")
             tiles.append(_tile(folder, folder.relative_to(out).as_posix(), recipe))

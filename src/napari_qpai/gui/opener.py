@@ -1,0 +1,60 @@
+"""Reading a file in the background, and adding its scan and its ground truth to the viewer."""
+
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Layer
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QInputDialog
+
+from napari_qpai.core.progress import Progress
+from napari_qpai.gui.reader import scan_layer
+from napari_qpai.gui.sample import truth_layers
+from napari_qpai.gui.volumes import LayerData
+from napari_qpai.gui.worker import JobBar
+from napari_qpai.io.options import ReadOptions
+from napari_qpai.io.read import has_obvious_signal, list_images
+from napari_qpai.io.stored import StoredImage
+from napari_qpai.io.truth import read_labelled, truth_path
+
+
+class Opener(JobBar):
+    making_room = Signal()
+    """A scan has been read, and is about to be added."""
+    opened = Signal(object)
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self._viewer = viewer
+
+    def open(self, path: Path) -> None:
+        """If no image in the file is obviously the signal, ask which."""
+        self.start(lambda _: list_images(path), lambda images: self._read(path, images))
+
+    def _read(self, path: Path, images: list[StoredImage]) -> None:
+        options = ReadOptions()
+        if not has_obvious_signal(images):
+            offered = list(map(str, images))
+            text, accepted = QInputDialog.getItem(self, path.name, "Which image is the scan?", offered, 0, False)
+            if not accepted:
+                return
+            options = ReadOptions(dataset=images[offered.index(text)].name)
+
+        def read(progress: Progress) -> LayerData:
+            progress(0, f"Reading {path.name}")
+            return scan_layer(path, options, images)
+
+        def add(scan: LayerData) -> None:
+            self.making_room.emit()
+            self.opened.emit(layer := self._viewer.add_layer(Layer.create(*scan)))
+            if truth_path(path).exists():
+                self.start(lambda _: [*truth_layers(read_labelled(path, options))], lambda t: self._add_truth(t, layer))
+
+        self.start(read, add)
+
+    def _add_truth(self, truths: list[LayerData], scan: Any) -> None:
+        layers = self._viewer.layers
+        if scan in layers:
+            for truth in truths:
+                layers.insert(layers.index(scan), Layer.create(*truth))
+            layers.selection.active = scan
