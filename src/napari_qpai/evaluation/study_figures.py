@@ -43,20 +43,22 @@ def contact_sheet(
     columns = min(len(tiles), max(4, math.ceil(math.sqrt(len(tiles)))))
     height = max(len(tile.values) for tile in tiles) + TITLE_PIXELS + GAP_PIXELS
     width = TILE_PIXELS + GAP_PIXELS
-    sheet = np.full((math.ceil(len(tiles) / columns) * height, columns * width, 3), 255, np.uint8)
-    inches = (max(sheet.shape[1] / 110 + 1, 5), max(sheet.shape[0] / 110, 1.6) + 0.5)
+    down, across = math.ceil(len(tiles) / columns) * height, columns * width
+    inches = (max(across / 110 + 1, 5), max(down / 110, 1.6) + 0.5)
     figure = Figure(figsize=inches, layout="constrained")
     axes = figure.add_subplot()
     scale, colours = Normalize(*limits), colours.with_extremes(bad="black")
     for index, (title, values, kept) in enumerate(tiles):
         top, left = index // columns * height + TITLE_PIXELS, index % columns * width
         pixels = colours(scale(values), bytes=True)[..., :3] * np.where(kept, 1, REJECTED_BRIGHTNESS)[..., None]
-        sheet[top : top + kept.shape[0], left : left + kept.shape[1]] = pixels
+        # One image each, since matplotlib takes hundreds of bytes a pixel while it draws an image.
+        extent = (left, left + kept.shape[1], top + kept.shape[0], top)
+        axes.imshow(pixels.astype(np.uint8), extent=extent, interpolation="nearest", in_layout=False)
         short = title if len(title) <= 28 else f"{title[:11]}…{title[-16:]}"
         axes.text(left, top - 5, plain(short), size=7, in_layout=False)
-    axes.imshow(sheet, interpolation="nearest")
+    axes.set(xlim=(0, across), ylim=(down, 0))
     axes.set_axis_off()
-    bar = axes.inset_axes((1.005, 0.05, 16 / sheet.shape[1], min(0.8, 400 / sheet.shape[0])))
+    bar = axes.inset_axes((1.005, 0.05, 16 / across, min(0.8, 400 / down)))
     figure.colorbar(ScalarMappable(scale, colours), cax=bar, label=plain(label))
     style_axes(bar, 7)
     _add_caption(figure, caption)
