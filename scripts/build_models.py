@@ -12,11 +12,12 @@ from napari_qpai import load_device
 from napari_qpai.cli.progress import progress_bar
 from napari_qpai.io.truth import write_labelled
 from napari_qpai.quantification.models import MODELS as SHIPPED
+from napari_qpai.quantification.settings import TrainSettings
 from napari_qpai.simulation.scans import simulate_scan
 from napari_qpai.workflows.evaluate import scores_text
 from napari_qpai.workflows.sample import SAMPLE_DEVICE
 from napari_qpai.workflows.simulate import SimulateSettings, simulate
-from napari_qpai.workflows.train import TrainSettings, train
+from napari_qpai.workflows.train import train
 
 # A swept probe's slices share their photons, so its scans need more of them.
 MODELS = {

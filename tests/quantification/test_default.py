@@ -20,7 +20,7 @@ def test_the_sample_is_accurate_and_its_confidence_is_honest(sample):
     assert np.median(errors) < 0.09
     assert 1 / 3 < np.median(maps["expected_error"][truth.roi]) / np.median(errors) < 3
     order = np.argsort(-maps["confidence_joint"][truth.roi])
-    assert np.median(errors[order[: len(order) // 4]]) < np.median(errors[order[-len(order) // 4 :]])
+    assert 2 * errors[order[: len(order) // 10]].mean() < errors[order[-len(order) // 10 :]].mean()
     assert (maps["absorption_low"] < maps["absorption"]).all()
     assert (maps["absorption"] < maps["absorption_high"]).all()
     np.testing.assert_allclose(10 ** -maps["confidence_joint"], maps["expected_error"], 1e-4)
@@ -57,7 +57,7 @@ def test_a_ring_finds_the_body_and_beams_wider_than_stated(extra_rad):
     uniform = device.anatomy.model_copy(update={"vessel_count": (0, 0), "variety": 0})
     ranges = device.tissue.model_copy(update={"background_absorption_per_cm": (0.4, 0.4)})
     scan, truth = simulate_scan(
-        widened(device, extra_rad).model_copy(update={"anatomy": uniform, "tissue": ranges}), 3, 0.5
+        widened(device, extra_rad).model_copy(update={"anatomy": uniform, "tissue": ranges}), 4, 0.5
     )
     assert (find_tissue(scan, device) != truth.tissue).mean() < 0.02
     estimate = quantify(scan, device, QuantifySettings(gain=1000))

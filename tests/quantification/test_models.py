@@ -6,6 +6,7 @@ import pytest
 from napari_qpai import QpaiError, QuantifySettings, Volume, load_device, quantify
 from napari_qpai.core.model_file import read_model_file, write_model_file
 from napari_qpai.quantification.models import MODELS, ModelHeader, model_path
+from napari_qpai.quantification.observation import observe
 
 STORED = {method: Path(__file__).with_name(f"{method}_v1.npz") for method in ("default", "paper")}
 
@@ -48,11 +49,22 @@ def test_a_model_for_another_method_or_device_is_refused():
         run("default", STORED["default"], "msot-ring")
 
 
-def test_an_edited_device_gets_the_general_model():
-    device, settings = load_device("wide-field"), QuantifySettings()
-    assert model_path(device.model_copy(update={"name": "mine", "gain": 7}), settings).name == "wide-field.default.npz"
+def test_other_tissue_or_another_grid_gets_the_general_model():
+    def chosen(shape=(9, 9, 9), size_mm=0.5, **changes):
+        scan = Volume(np.random.default_rng(0).random(shape), "zyx", (size_mm,) * 3)
+        return model_path(observe(scan, device.model_copy(update=changes), QuantifySettings())).name
+
+    device = load_device("wide-field")
+    assert chosen(name="mine", gain=7) == "wide-field.default.npz"
     other = device.tissue.model_copy(update={"vessel_absorption_per_cm": (1, 30)})
-    assert model_path(device.model_copy(update={"tissue": other}), settings).name == "any.default.npz"
+    assert chosen(tissue=other) == chosen(size_mm=0.1) == chosen(shape=(9, 1, 9)) == "any.default.npz"
+
+
+def test_a_users_model_on_another_grid_is_doubted():
+    scan = Volume(np.random.default_rng(0).random((20, 24)), "zx", (0.1, 0.1))
+    device = read_model_file(STORED["default"], ModelHeader)[0].device
+    notes = quantify(scan, device, QuantifySettings(model=STORED["default"])).notes
+    assert any("another kind of grid" in note for note in notes)
 
 
 def test_the_shipped_models_are_small_and_record_their_scores():

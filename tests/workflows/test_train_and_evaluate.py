@@ -11,9 +11,10 @@ from napari_qpai.core.model_file import read_model_file
 from napari_qpai.core.truth import Truth
 from napari_qpai.evaluation import metrics
 from napari_qpai.quantification.models import ModelHeader
+from napari_qpai.quantification.settings import TrainSettings
 from napari_qpai.workflows.evaluate import FIGURES, Compared, compare
 from napari_qpai.workflows.simulate import SimulateSettings, simulate
-from napari_qpai.workflows.train import TrainSettings, train, work_folder
+from napari_qpai.workflows.train import train, work_folder
 
 DEVICE = Path(__file__).with_name("small_device.toml")
 

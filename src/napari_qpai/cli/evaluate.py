@@ -1,3 +1,5 @@
+"""qpai evaluate"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -17,11 +19,16 @@ def evaluate(
 ) -> None:
     """Measure a method against ground truth, and draw the paper's figures.
 
-    Args:
-        scans: A folder of scans with ground truth that the model was not trained on, or one such scan.
-        out: The folder for the tables and figures.
-        device: A built-in device or a TOML file. Otherwise the one that the scans were simulated with.
-        overwrite: Replace an earlier evaluation in the folder.
+    Parameters
+    ----------
+    scans
+        A folder of scans with ground truth that the model was not trained on, or one such scan.
+    out
+        The folder for the tables and figures.
+    device
+        A built-in device or a TOML file. Otherwise the one that the scans were simulated with.
+    overwrite
+        Replace an earlier evaluation in the folder.
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.workflows.evaluate import evaluate_into, scores_text

@@ -1,10 +1,11 @@
+"""qpai train"""
+
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from napari_qpai.cli.progress import progress_bar
-from napari_qpai.workflows import train as workflow
+from napari_qpai.quantification.settings import TrainSettings
 
 
 def train(
@@ -12,19 +13,27 @@ def train(
     device: str,
     out: Path,
     data: Path | None = None,
-    settings: Annotated[workflow.TrainSettings | None, Parameter(name="*")] = None,
+    settings: Annotated[TrainSettings | None, Parameter(name="*")] = None,
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> None:
     """Train a model for a device. Run the same command again to resume.
 
-    Args:
-        device: A built-in device, a TOML file, or "any" for random scanners.
-        out: The model's file, such as my-scanner.npz.
-        data: A folder of scans with ground truth. Otherwise scans are simulated.
-        scheduler: The address of a Dask scheduler that simulates the scans.
-        overwrite: Replace the model's file.
+    Parameters
+    ----------
+    device
+        A built-in device, a TOML file, or "any" for random scanners.
+    out
+        The model's file, such as my-scanner.npz.
+    data
+        A folder of scans with ground truth. Otherwise scans are simulated.
+    scheduler
+        The address of a Dask scheduler that simulates the scans.
+    overwrite
+        Replace the model's file.
     """
+    from napari_qpai.cli.progress import progress_bar
+    from napari_qpai.workflows import train as workflow
     from napari_qpai.workflows.evaluate import scores_text
 
     with progress_bar() as progress:

@@ -19,6 +19,7 @@ LEAST_MISFIT = 0.02
 INDEPENDENT_BLOCKS = 100  # the light model's errors are smooth, so many blocks say no more than this many
 SCATTERING_SLACK = 1.6
 REWEIGHTINGS = 6
+CAUTION = 5
 
 
 class Blocks(NamedTuple):
@@ -74,7 +75,7 @@ class Background:
 
     @property
     def gains(self) -> FloatArray:
-        return self._gains * np.exp(self.values[self._gain])
+        return self._gains if self._gain_is_known else self._gains * np.exp(self.values[self._gain])
 
     @property
     def reduced_per_cm(self) -> FloatArray:
@@ -90,11 +91,11 @@ class Background:
         else:
             self.values[self._gain] += step.mean() if self.assumed_per_cm else step
 
-    def update(self, blocks: Blocks, reference: tuple[FloatArray, FloatArray] | None, caution: float) -> FloatArray:
+    def update(self, blocks: Blocks, reference: tuple[FloatArray, FloatArray] | None, cautious: bool) -> FloatArray:
         """One robust Gauss-Newton step. Returns the change of log absorption and log scattering by wavelength.
 
         `reference` gives the log of estimated over known absorption in a marked region, and its fluence's slopes.
-        `caution` strengthens the prior on the scattering, for as long as vessels and their shadows are not known.
+        Until vessels and their shadows are known, be `cautious`: trust the best-lit blocks, and the stated scattering.
         """
         count, before = len(self.misfit), self.values.copy()
         # How each wavelength's (absorption, scattering, gain) depend on the values.
@@ -104,7 +105,7 @@ class Background:
         links[:, 1, -2], links[:, 1, -1] = 1, -self._log_nm
         log_slopes = np.stack([1 + blocks.slopes[:, 0], blocks.slopes[:, 1], np.ones_like(blocks.signal)], axis=-1)
         first_model = (self.gains * self.absorption_per_cm)[:, None] * blocks.fluence
-        rows = self._prior * np.where(self._prior[:, -2:].any(axis=1, keepdims=True), caution, 1)
+        rows = self._prior * np.where(self._prior[:, -2:].any(axis=1, keepdims=True) & cautious, CAUTION, 1)
         targets = rows @ (self._centre - before)
         if reference is not None:
             sensitivity = np.column_stack([reference[1], np.ones(count)])
@@ -125,6 +126,11 @@ class Background:
             telling = (model / scale) ** 2
             # Noise averages out over many blocks, but the misfit that neighbours share does not.
             weights /= 1 + telling * blocks.signal.shape[1] / INDEPENDENT_BLOCKS
+            # While the fit is poor, a dark block is likely to lie in a shadow that is not yet known.
+            distrust = 2 if cautious else np.clip((self.misfit[:, None] - 0.1) * 10, 0, 2)
+            weights *= (
+                np.minimum(blocks.fluence / np.quantile(blocks.fluence, 0.95, axis=1, keepdims=True), 1) ** distrust
+            )
             normal = np.einsum("wkv,wkl,wlu->vu", links, (jacobian * weights[..., None]).mT @ jacobian, links)
             pull = np.einsum("wkv,wbk,wb->v", links, jacobian, weights * residual) + rows.T @ (targets - rows @ step)
             step += np.linalg.solve(normal + rows.T @ rows + 1e-6 * np.eye(len(step)), pull)

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
-from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.progress import Progress, Steady, part, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
 from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN, absolute_confidence
-from napari_qpai.quantification.doubts import Familiar, find_doubts
+from napari_qpai.quantification.doubts import OTHER_GRID, Familiar, find_doubts
 from napari_qpai.quantification.inversion import by_wavelength, invert
 from napari_qpai.quantification.local_noise import clean
-from napari_qpai.quantification.models import Findings, ModelHeader, stored_array
+from napari_qpai.quantification.models import Findings, ModelHeader, similar_grid, stored_array
 from napari_qpai.quantification.observation import Observation
 from napari_qpai.quantification.scene import SCENE_FEATURES, Scene, Surroundings
 from napari_qpai.quantification.structures import STRUCTURE_FEATURES, Structures
@@ -23,7 +23,7 @@ VOXELS_PER_JOB = 16384
 KNOTS = 16
 CLASSES = {"background": False, "absorber": True}
 ERROR_FEATURES = STRUCTURE_FEATURES + 2
-LIGHT_MODEL_ERROR = 0.01  # by which independent light simulators differ; training on one of them cannot show it
+LIGHT_MODEL_ERROR = 0.007  # by which independent light simulators differ; training on one of them cannot show it
 ERROR_RANGE = (1e-3, 10)
 
 
@@ -80,10 +80,11 @@ class DefaultModel:
         return cls(header, Trees.from_arrays(arrays, "classifier", SCENE_FEATURES), classes, familiar)
 
     def estimate(self, observation: Observation, tissue: BoolArray, progress: Progress) -> Findings:
+        progress = Steady(progress)
         cleaned = clean(observation)
         inversion = invert(observation, cleaned, tissue, part(progress, 0.05, 0.5))
         progress(0.5, "Finding absorbers")
-        scene = Scene(observation, cleaned, tissue, inversion)
+        scene = Scene(observation, cleaned, tissue, inversion, progress.pulse)
         structures = classify(scene, self.classifier, part(progress, 0.55, 0.65))
         corrections = {name: model.correction for name, model in self.classes.items()}
         absorption = corrected(structures, corrections, part(progress, 0.7, 0.8, "Estimating absorption"))
@@ -94,7 +95,10 @@ class DefaultModel:
 
         scale = _reference_scale(observation, absorption, scene.inside)
         absorption *= by_wavelength(scale)
+        progress(0.95, "Checking the fit")
         doubts = find_doubts(observation, cleaned, structures, absorption, self.familiar)
+        if self.header.device and not similar_grid(self.header.device, observation):
+            doubts.append(OTHER_GRID)
         unmodelled = np.sqrt(LIGHT_MODEL_ERROR**2 + sum(doubt.error**2 for doubt in doubts), dtype=np.float32)
         width = np.hypot(width, SIGMA_PER_MEDIAN * unmodelled).clip(*ERROR_RANGE)
         epistemic, joint = (np.hypot(error, unmodelled).clip(*ERROR_RANGE) for error in (epistemic, joint))
@@ -139,13 +143,15 @@ class DefaultModel:
 
 
 def classify(scene: Scene, classifier: Trees, progress: Progress = silent) -> Structures:
-    surroundings = Surroundings(scene)
-    log_odds = np.zeros(scene.shape, np.float32)
-    jobs = _jobs(scene.inside)
+    return Structures(scene, _log_odds(Surroundings(scene), scene.inside, classifier, progress))
+
+
+def _log_odds(surroundings: Surroundings, inside: BoolArray, classifier: Trees, progress: Progress) -> FloatArray:
+    log_odds, jobs = np.zeros(inside.shape, np.float32), _jobs(inside)
     for number, found in enumerate(map_threads(lambda at: classifier.predict_serial(surroundings.rows(at)), jobs)):
         log_odds.put(jobs[number], found)
         progress(number / len(jobs), "Finding absorbers")
-    return Structures(scene, log_odds)
+    return log_odds
 
 
 def corrected(structures: Structures, corrections: Mapping[str, Trees], progress: Progress = silent) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
-from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.progress import Progress, part
 from napari_qpai.core.trees import Trees
 from napari_qpai.quantification import default
 from napari_qpai.quantification.default import CLASSES, KNOTS, ClassModel, DefaultModel, ErrorModel
@@ -68,7 +68,9 @@ class _Trainer:
         example = self.examples[index]()
         observation, tissue = example.observation, example.tissue
         cleaned = clean(observation)
-        stored = self.steps.arrays(f"light-{index}", lambda: invert(observation, cleaned, tissue, silent)._asdict())
+        stored = self.steps.arrays(
+            f"light-{index}", lambda: invert(observation, cleaned, tissue, self.steps.pulse)._asdict()
+        )
         return example, Scene(observation, cleaned, tissue, Inversion(**stored))
 
     def _draw(self, index: int, weights: Array, count: int) -> IntArray:

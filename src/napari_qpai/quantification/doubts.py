@@ -10,15 +10,17 @@ from napari_qpai.core.arrays import FloatArray
 from napari_qpai.optics.spectra import REFERENCE_NM, scattering_factor
 from napari_qpai.quantification.local_noise import Cleaned
 from napari_qpai.quantification.observation import Observation
+from napari_qpai.quantification.scene import Scene
 from napari_qpai.quantification.structures import Structures
 
 LOWERED = "Confidence is lowered."
 RANGE_SLACK = 1.25
 MISFIT_SLACK = 1.5
-TELLING_MISFIT = (0.06, 0.3)
+TELLING_MISFIT = (0.06, 0.25)
 SIGNAL_SIGMAS = 7
 NEGATIVE_SHARE = 0.02
 FEWEST_VOXELS = 10
+MOST_SAMPLES = 100_000
 
 
 class Familiar(NamedTuple):
@@ -32,6 +34,9 @@ class Doubt(NamedTuple):
     error: FloatArray | float
     """A median relative error, which adds in quadrature to the model's own."""
     note: str
+
+
+OTHER_GRID = Doubt(0.15, f"The model was trained on another kind of grid. Leave it out, or train anew. {LOWERED}")
 
 
 def find_doubts(
@@ -49,6 +54,7 @@ def find_doubts(
     nearest = int(np.argmin(abs(np.subtract(observation.wavelengths_nm or [REFERENCE_NM], REFERENCE_NM))))
     return [
         *_negative_lobes(cleaned.signal.mean(axis=0) * scene.inside, sigmas),
+        *_bright_in_the_dark(cleaned.signal[nearest], cnr, scene, nearest),
         *_odd_background(observation, structures, nearest, familiar),
         *_too_strong(observation, structures, absorption[nearest], familiar),
     ]
@@ -62,6 +68,19 @@ def _negative_lobes(signal: FloatArray, sigmas: FloatArray) -> Iterator[Doubt]:
             min(0.25 + 3 * share, 1),
             f"{share:.0%} of the signal is negative beyond the noise, as after a limited-view or band-limited "
             f"reconstruction, which loses much of the absorption. {LOWERED}",
+        )
+
+
+def _bright_in_the_dark(signal: FloatArray, cnr: FloatArray, scene: Scene, wavelength: int) -> Iterator[Doubt]:
+    at = np.flatnonzero(scene.inside)
+    at = at[:: 1 + len(at) // MOST_SAMPLES]
+    uniform_light = np.log(scene.fluence[wavelength].take(at)) - scene.shadows[wavelength].take(at)
+    dark, *_, lit = np.array_split(at[np.argsort(uniform_light)], 4)
+    if np.median(cnr.take(dark)) > 1 and np.median(signal.take(dark)) > np.median(signal.take(lit)):
+        yield Doubt(
+            0.5,
+            "The scan is brightest where the least light should arrive. "
+            f"Check the depth axis, its direction and the device. {LOWERED}",
         )
 
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
 from napari_qpai.core.files import atomic_path
-from napari_qpai.core.progress import Progress
+from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
 from napari_qpai.quantification.observation import Observation
@@ -30,6 +30,8 @@ class Steps:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.pulse: Progress = silent
+        """For a long step to call now and then, so that it can be cancelled."""
 
     def arrays(self, name: str, step: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:
         path = self._folder / f"{name}.npz"
@@ -44,7 +46,8 @@ class Steps:
         self, name: str, step: Callable[[int], Mapping[str, Any]], count: int, progress: Progress
     ) -> list[dict[str, Array]]:
         """`count` steps, on all cores."""
-        done = []
+        done: list[dict[str, Array]] = []
+        self.pulse = lambda *_: progress(len(done) / count, name)
         for arrays in map_threads(lambda n: self.arrays(f"{name}-{n}", lambda: step(n)), range(count)):
             done.append(arrays)
             progress(len(done) / count, name)

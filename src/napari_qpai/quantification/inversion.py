@@ -29,12 +29,13 @@ MOST_VOXELS = 260_000
 MOST_PLANE_PIXELS = 12_000
 FINEST_MM = 0.25
 UNIFORM_ROUNDS = 2
-CALIBRATION_ROUND = 2
-EFFORTS = (1, 1, 1, 1, 2, 3, 5, 7)
-SETTLED = 5
+CALIBRATION_ROUND = 3
+EFFORTS = (1, 1, 1, 1, 1, 2, 2, 3, 5, 7)
+LAST_OVERSHOOT = 4
+SETTLED = 7
 SKIN_MM = 0.6
 SURFACE_FREE_PATHS = 1.6
-CAUTION = 10
+LIT_SHARE = 0.15
 OVERSHOOT = 1.35
 VESSEL_CONTRAST = 2.0
 SIGNIFICANT = 3.3
@@ -108,7 +109,11 @@ class _Solver:
             self.extra_spread_rad = extra_spread(device, self.signal[0], plain & self.usable, light.depth_mm, sketch)
         if self.extra_spread_rad:
             self.lights = self._lights(widened(device, self.extra_spread_rad))
-        list(map_threads(lambda w: self.lights[w].calibrate(*self._optics(w)), range(len(self.lights))))
+        # One for all wavelengths, so that its noise does not colour the spectrum.
+        middle = int(np.argsort(self.background.reduced_per_cm)[len(self.lights) // 2])
+        correction = self.lights[middle].calibration(*self._optics(middle))
+        for light in self.lights:
+            light.correction = correction
 
     def run(self, progress: Progress) -> Inversion:
         background, rounds = self.background, UNIFORM_ROUNDS + len(EFFORTS)
@@ -124,14 +129,15 @@ class _Solver:
             if light.is_monte_carlo:
                 uniform = ndimage.gaussian_filter(uniform, (0, 0.7, 1.5, 1.5), mode="nearest")
             uniform = np.maximum(uniform, np.float32(1e-12))
-            uniform *= self._fit(uniform, deep, CAUTION, first=number == 0)
+            uniform *= self._fit(uniform, deep, cautious=True, first=number == 0)
         fluence, effort_so_far = uniform, 8
+        self.lit = self.usable & (uniform[0] >= np.quantile(uniform[0][self.usable], 1 - LIT_SHARE))
         absorption = by_wavelength(background.absorption_per_cm) * np.ones_like(fluence)
         for number, effort in enumerate(EFFORTS):
             progress((UNIFORM_ROUNDS + number) / rounds, "Following the light")
             noise = PHOTON_NOISE / effort_so_far**0.5 * light.is_monte_carlo
             target, plain = self._absorption(fluence, noise)
-            lead = (target / absorption).clip(0.7, 1.6) ** (OVERSHOOT - 1) if 0 < number < SETTLED else 1
+            lead = (target / absorption).clip(0.7, 1.6) ** (OVERSHOOT - 1) if 0 < number <= LAST_OVERSHOOT else 1
             absorption = np.where(plain, target, target * lead)
             if number == CALIBRATION_ROUND:
                 self._calibrate(absorption, plain)
@@ -139,7 +145,7 @@ class _Solver:
             # Once the absorption has settled, the rounds' photons add up.
             effort_so_far = effort + effort_so_far * (light.is_monte_carlo and number > SETTLED)
             fluence = fluence + (fresh - fluence) * (effort / effort_so_far) if effort < effort_so_far else fresh
-            change = self._fit(fluence, deep & plain, CAUTION if number == 0 else 1)
+            change = self._fit(fluence, deep & plain, cautious=number < 2)
             fluence, uniform = fluence * change, uniform * change
         return Inversion(
             self._continued(fluence),
@@ -171,7 +177,7 @@ class _Solver:
 
         return np.array(list(map_threads(solve, range(len(self.lights)))))
 
-    def _fit(self, fluence: FloatArray, plain: BoolArray, caution: float, first: bool = False) -> FloatArray:
+    def _fit(self, fluence: FloatArray, plain: BoolArray, *, cautious: bool, first: bool = False) -> FloatArray:
         """Fit the background to the `plain` voxels, and return the factor by which that changes the fluence."""
         shape = self.lights[0].blocks
         share = shrink(plain if plain.sum() > 0.05 * self.usable.sum() else (plain := self.usable), shape)
@@ -185,7 +191,7 @@ class _Solver:
         if first:
             self.background.start(blocks)
             return np.ones_like(fluence)
-        change = self.background.update(blocks, self._reference(fluence, slopes), caution)
+        change = self.background.update(blocks, self._reference(fluence, slopes), cautious)
         return np.exp(enlarge(np.einsum("wk,wk...->w...", change, slopes), self.shape).clip(-5, 5))
 
     def _reference(self, fluence: FloatArray, slopes: FloatArray) -> tuple[FloatArray, FloatArray] | None:
@@ -211,7 +217,9 @@ class _Solver:
         significance = np.mean((wide.value - level) / np.sqrt(wide.variance + doubt**2), axis=0) * len(level) ** 0.3
         trust = -np.expm1(-np.minimum((significance / SIGNIFICANT) ** 4, 50)) * self.usable
         absorption = level + trust * (wide.value - level)
-        vessel = (absorption / level).mean(axis=0) > VESSEL_CONTRAST
+        # The well-lit voxels are mostly background. Were they taken for vessels, too low a level would never recover.
+        contrast = (absorption / level).mean(axis=0)
+        vessel = contrast > VESSEL_CONTRAST * max(float(np.median(contrast[self.lit])), 1)
 
         # In its own shadow a vessel's estimate feeds on itself, so it takes the value of its better-lit parts.
         signal = np.maximum(wide.value * fluence, 0).mean(axis=0) * vessel

@@ -20,7 +20,7 @@ BLOCK_MM = 1.0
 PROBE_BLUR_MM = 1.5
 SWEPT_PHOTONS, FIXED_PHOTONS = 40_000, 150_000  # for each unit of effort
 PLANE_RAYS = 30_000
-CALIBRATION_PHOTONS = 50_000
+CALIBRATION_PHOTONS = 120_000
 CALIBRATION_DEPTH = 4  # transport mean free paths
 NUDGE = 0.1
 
@@ -41,7 +41,7 @@ class LightModel:
         self._diffusion = None
         if not self._swept and is_diffusive(self._uniform):
             self._diffusion = Diffusion(self._uniform, device, PLANE_RAYS if tissue.shape[1] == 1 else RAYS)
-        self._correction: FloatArray | float = 1.0
+        self.correction: FloatArray | float = 1.0
         self.depth_mm = depth_below_surface(tissue, spacing_mm)
 
         self.blocks = coarse_shape(tissue.shape, spacing_mm, min(BLOCK_MM, 3 * min(spacing_mm)), MOST_BLOCKS)
@@ -60,7 +60,7 @@ class LightModel:
         self._seed += 1
         medium = self._filled(self._uniform, self._tissue, absorption_per_cm, reduced_per_cm)
         if self._diffusion:
-            fluence = self._diffusion.fluence(medium, 1e-5 / effort) * self._correction
+            fluence = self._diffusion.fluence(medium, 1e-5 / effort) * self.correction
         elif self._swept:
             step_mm = min(medium.spacing_mm[::2])
             fluence = swept_fluence(medium, self._device, effort * SWEPT_PHOTONS, self._seed, step_mm, self._shared)
@@ -68,20 +68,20 @@ class LightModel:
             fluence = transport(medium.with_anisotropy(0.8), self._device, effort * FIXED_PHOTONS, self._seed)[0]
         return fluence * self._arriving
 
-    def calibrate(self, absorption_per_cm: float, reduced_per_cm: float) -> None:
-        """Diffusion is wrong near the surface. Measure by how much at each depth, against Monte Carlo."""
+    def calibration(self, absorption_per_cm: float, reduced_per_cm: float) -> FloatArray | float:
+        """Diffusion is wrong near the surface. This `correction` is measured at each depth, against Monte Carlo."""
         if self._diffusion is None:
-            return
+            return 1
         medium = self._filled(self._uniform, self._tissue, absorption_per_cm, reduced_per_cm)
         diffuse = self._diffusion.fluence(medium, 1e-4)
-        photons = CALIBRATION_PHOTONS * (4 if medium.shape[1] == 1 else 1)
+        photons = CALIBRATION_PHOTONS * (2 if medium.shape[1] == 1 else 1)
         exact = transport(medium.with_anisotropy(0.9), self._device, photons, self._seed)[0]
         size_mm = min(medium.spacing_mm)
         layers = np.ceil(np.minimum(self.depth_mm, 10 * CALIBRATION_DEPTH / reduced_per_cm) / size_mm - 0.01)
         layers = layers.astype(int)
         found, expected = (np.bincount(layers.ravel(), light.ravel()) for light in (exact, diffuse))
         doubt = 0.002 * expected.sum()
-        self._correction = ((found + doubt) / (expected + doubt)).astype(np.float32)[layers]
+        return ((found + doubt) / (expected + doubt)).astype(np.float32)[layers]
 
     def sketch(self, device: Device, absorption_per_cm: FloatArray, reduced_per_cm: float) -> FloatArray:
         """A quick fluence of another device, by diffusion."""

@@ -13,9 +13,10 @@ from napari_qpai.core.device import DATA, Device, built_in_devices, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.settings import Settings
 from napari_qpai.quantification.noise import NoiseLevel
-from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.quantification.observation import Observation
 
 MODELS = DATA / "models"
+SIMILAR_SPACING = 1.6
 
 
 class ModelHeader(Settings):
@@ -57,13 +58,15 @@ def stored_array(
     return array.astype(np.float32)
 
 
-def model_path(device: Device, settings: QuantifySettings) -> Path:
-    """The user's model, or else one shipped for these lights and this tissue, or else the one for any device."""
+def model_path(observation: Observation) -> Path:
+    """The user's model, or else one shipped for these lights, this tissue and such a grid, or else the general one."""
+    device, settings = observation.device, observation.settings
     if settings.model:
         return settings.model
     for name in built_in_devices():
         known, path = load_device(name), MODELS / f"{name}.{settings.method}.npz"
-        if path.exists() and known.lights_like(device) and known.tissue == device.tissue:
+        suits = settings.method == "paper" or similar_grid(known, observation)
+        if suits and path.exists() and known.lights_like(device) and known.tissue == device.tissue:
             return path
     if settings.method == "paper":
         raise QpaiError(
@@ -71,6 +74,13 @@ def model_path(device: Device, settings: QuantifySettings) -> Path:
             "Use the default method, or make one with qpai train --method paper."
         )
     return MODELS / "any.default.npz"
+
+
+def similar_grid(trained_for: Device, observation: Observation) -> bool:
+    """Whether both are 2D or both 3D, with about the same voxel size."""
+    planar = observation.shape[1] == 1
+    ratios = np.divide(observation.spacing_mm, trained_for.grid.spacing_mm)[:: 2 if planar else 1]
+    return planar == (trained_for.grid.shape[1] == 1) and bool(abs(np.log(ratios)).max() < np.log(SIMILAR_SPACING))
 
 
 def check_model(header: ModelHeader, device: Device, method: str, path: Path) -> None:

@@ -1,5 +1,6 @@
 """Denoising within structures: a voxel is averaged with those neighbours that agree with it within their noise."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,14 @@ def measured(absorbed: FloatArray, std: FloatArray, fluence: FloatArray) -> Pool
 
 
 def pool(
-    pooled: Pooled, stride: int, classes: Array, tolerance: float, independence: float, *, only_marked: bool = False
+    pooled: Pooled,
+    stride: int,
+    classes: Array,
+    tolerance: float,
+    independence: float,
+    *,
+    only_marked: bool = False,
+    pulse: Callable[[], None] = lambda: None,
 ) -> Pooled:
     """One pass over the 27 voxels at this stride that share a voxel's class, with one weight for all wavelengths.
 
@@ -41,7 +49,7 @@ def pool(
     for _ in map_threads(
         lambda z: _pool(*pooled, classes, stride, f32(tolerance), only_marked, z[0], z[-1] + 1, *result), depths
     ):
-        pass
+        pulse()
     if independence < 1:
         np.multiply(pooled.variance, (result.variance / pooled.variance) ** f32(independence), out=result.variance)
     return result

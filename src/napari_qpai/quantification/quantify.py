@@ -1,5 +1,6 @@
 """From a scan to its absorption, oxygenation and confidence."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -44,15 +45,13 @@ def quantify(
     `noise_region` holds noise alone, and `reference_region` has the absorption that the settings give.
     """
     device, settings = load_device(device), settings or QuantifySettings()
-    path = model_path(device, settings)
+    progress(0, "Measuring the noise")
+    observation = observe(scan, device, settings, noise_region, reference_region)
+    path = model_path(observation)
     header, arrays = read_model_file(path, ModelHeader)
     check_model(header, device, settings.method, path)
-    model = (
-        PaperModel.from_arrays(header, arrays) if header.method == "paper" else DefaultModel.from_arrays(header, arrays)
-    )
-    progress(0, "Measuring the noise")
-    with threadpool_limits(1, "blas"):  # the work is shared among threads already, and this keeps sums in one order
-        observation = observe(scan, device, settings, noise_region, reference_region)
+    model = (PaperModel if header.method == "paper" else DefaultModel).from_arrays(header, arrays)
+    with threadpool_limits(1, "blas"):  # the work is shared among threads already
         inside = mask_zyx(tissue, scan, "tissue outline")
         inside = outline(observation) if inside is None else inside
         findings = model.estimate(observation, inside, progress)
@@ -72,7 +71,12 @@ def quantify(
             "The gain is unknown, so intervals and expected errors hold only if the assumed background is right."
         )
     mean, std = zip(*findings.noise, strict=True)
-    fitted = {"gain": findings.gains, "noise_mean": mean, "noise_std": std, **findings.fitted}
+    fitted: dict[str, Iterable[float]] = {
+        "gain": findings.gains,
+        "noise_mean": mean,
+        "noise_std": std,
+        **findings.fitted,
+    }
 
     def shaped(images: dict[str, Array]) -> dict[str, Array]:
         return {

@@ -3,7 +3,8 @@
 No feature has a unit, so that one model serves any device and voxel size.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -22,23 +23,34 @@ SCENE_FEATURES = 20
 class Scene:
     """Images are (wavelength, z, y, x) or (z, y, x). `at` always holds flat indices into (z, y, x)."""
 
-    def __init__(self, observation: Observation, cleaned: Cleaned, tissue: BoolArray, inversion: Inversion) -> None:
+    def __init__(
+        self,
+        observation: Observation,
+        cleaned: Cleaned,
+        tissue: BoolArray,
+        inversion: Inversion,
+        pulse: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`pulse` is called often during the work, so that a large scan can be cancelled."""
+        self._pulse, self.pool = pulse, partial(pool, pulse=pulse)
         self.shape, self.inversion = observation.shape, inversion
         self.spacing_mm = np.array(observation.spacing_mm)
         self.inside = tissue & observation.valid
         self.level = by_wavelength(inversion.background_per_cm)
         self.fluence = np.exp(enlarge(np.log(inversion.fluence), self.shape))
-        self.shadow = enlarge(np.log(inversion.fluence / inversion.uniform_fluence).mean(axis=0), self.shape)
-        self.lit_contrast = enlarge((inversion.absorption / self.level).mean(axis=0), self.shape)
+        self.shadows = enlarge(np.log(inversion.fluence / inversion.uniform_fluence), self.shape)
+        self.lit_contrasts = enlarge(inversion.absorption / self.level, self.shape)
+        self.shadow, self.lit_contrast = map(mean_image, (self.shadows, self.lit_contrasts))
         self.depth_mm = enlarge(inversion.depth_mm, self.shape)
         gains = by_wavelength(inversion.gains)
         self.single = measured(cleaned.signal / gains, cleaned.std / gains, self.fluence)
         # Neighbours that share their noise average out less of it.
         self.independence = 1 / cleaned.correlation
-        self.near = pool(self.single, 1, self.inside, 0.07, self.independence)
-        self.wide = pool(self.near, 2, self.inside, 0.05, 0.6 * self.independence)
+        self.near = self.pool(self.single, 1, self.inside, 0.07, self.independence)
+        self.wide = self.pool(self.near, 2, self.inside, 0.05, 0.6 * self.independence)
 
     def blur(self, image: Array, voxels: float) -> FloatArray:
+        self._pulse()
         return blur(image, voxels * self.spacing_mm.min() / self.spacing_mm)
 
     def contrast(self, pooled: Pooled) -> Pooled:
@@ -87,6 +99,11 @@ class Surroundings:
                 scene.depth_mm.take(at) / scene.spacing_mm[0],
             ]
         )
+
+
+def mean_image(images: FloatArray) -> FloatArray:
+    """Over the wavelengths, with no copy of a single one."""
+    return images.mean(axis=0) if len(images) > 1 else images[0]
 
 
 def columns(features: Sequence[Array | float]) -> FloatArray:

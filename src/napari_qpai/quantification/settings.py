@@ -1,11 +1,13 @@
-"""The choices that a user makes for quantification."""
+"""The choices that a user makes for quantification, and for training its models."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from napari_qpai.core.settings import Settings
+
+FEWEST_SCANS = 4
 
 
 class QuantifySettings(Settings):
@@ -23,3 +25,16 @@ class QuantifySettings(Settings):
     """The background absorption to assume, so that the gain is fitted. An unknown gain assumes 0.1/cm."""
     seed: NonNegativeInt = 0
     """Seeds the light simulation."""
+
+
+class TrainSettings(Settings):
+    method: Literal["default", "paper"] = "default"
+    """The method that the model is for."""
+    scans: Annotated[int, Field(ge=FEWEST_SCANS, le=100_000)] = 40
+    """How many scans to simulate. The last 15%, and at most 12, are kept for validation."""
+    seed: NonNegativeInt = 0
+    """Seeds the phantoms and the trees."""
+    quality: Annotated[float, Field(ge=0.001, le=1000)] = 1
+    """Scales the number of photons."""
+    gain: PositiveFloat | None = None
+    """The gain of your own scans, if the device states none."""

@@ -1,13 +1,15 @@
 """Absorption pooled within absorbers and within the background, and the features that tell how far it is off."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.threads import map_threads
-from napari_qpai.quantification.pooling import Pooled, pool
-from napari_qpai.quantification.scene import Scene, columns
+from napari_qpai.quantification.pooling import Pooled
+from napari_qpai.quantification.scene import Scene, columns, mean_image
 
-STRUCTURE_FEATURES = 28
+STRUCTURE_FEATURES = 29
 BACKGROUND_SPREAD = 0.2
 SHADOW_ERROR = 0.2  # relative error for each e-fold of an absorber's own shadow
 FLUENCE_DOUBT = 0.2
@@ -18,40 +20,55 @@ class Structures:
         self.scene, self.log_odds = scene, log_odds
         self.absorber = scene.inside & (log_odds > 0)
         self.background = scene.inside & ~self.absorber
-        light = scene.fluence.mean(axis=0)
-        contrast = scene.contrast(scene.single)
-        # Weights that favour an absorber's bright side, where the fluence depends least on the absorber itself.
-        bright = np.maximum(scene.contrast(scene.wide).value, 1) * light * self.absorber
-        bright = (bright / max(bright.max(), 1e-30)) ** 2
-        self.own_shadow = np.log(self._mean(light, bright, 3) / light + 1e-6).clip(0, 6) * self.absorber
+        self.own_shadow = self._own_shadow()
+        self._close, self._local, self.base, self.variance = self._pooled()
+        self._mean_base = mean_image(self.base)
+        self._maps = self._trends()
+        self._maps += map_threads(lambda voxels: scene.blur(self.absorber, voxels), (1, 2.5, 6))
 
+    def _own_shadow(self) -> FloatArray:
+        """The log of how much more light reaches an absorber's bright side, where the fluence is surest."""
+        light = mean_image(self.scene.fluence)
+        bright = np.maximum(self.scene.contrast(self.scene.wide).value, 1) * light * self.absorber
+        bright = (bright / max(bright.max(), 1e-30)) ** 2
+        return np.log(self._mean(light, bright, 3) / light + 1e-6).clip(0, 6) * self.absorber
+
+    def _pooled(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+        """The absorption after one pass, after two and at the end, and its variance at the end."""
+        scene = self.scene
         model_error = SHADOW_ERROR * self.own_shadow * np.maximum(scene.wide.value, scene.level)
         pooled = Pooled(scene.single.value, scene.single.variance + model_error**2)
         classes = self.absorber.astype(np.uint8) + scene.inside
-        pooled = self.close = pool(pooled, 1, classes, 0.08, scene.independence)
-        pooled = self.local = pool(pooled, 2, classes, 0.06, 0.7 * scene.independence)
+        close = (pooled := scene.pool(pooled, 1, classes, 0.08, scene.independence)).value
+        local = (pooled := scene.pool(pooled, 2, classes, 0.06, 0.7 * scene.independence)).value
         for stride in (4, 8):
-            pooled = pool(pooled, stride, self.absorber, 0.05, 0.5, only_marked=True)
+            pooled = scene.pool(pooled, stride, self.absorber, 0.05, 0.5, only_marked=True)
         prior = (BACKGROUND_SPREAD * scene.level) ** 2
         shrunk = scene.level + (pooled.value - scene.level) * prior / (prior + pooled.variance)
-        self.base = np.maximum(np.where(self.absorber, pooled.value, shrunk), scene.level / 10)
-        self.variance = pooled.variance
+        return (
+            close,
+            local,
+            np.maximum(np.where(self.absorber, pooled.value, shrunk), scene.level / 10),
+            pooled.variance,
+        )
 
-        # A wrong fluence shows as a trend from an absorber's lit side to its shadow, and in the background around it.
-        excess = contrast.value / (base := (self.base / scene.level).mean(axis=0)) - 1
-        precision = self.absorber / (contrast.variance / base**2 + 0.05)
-        shaded = self.own_shadow.clip(0, 1.5) ** 2
-        around = self.background / (contrast.variance + 0.05)
-        jobs = [
-            (excess, precision * np.exp(-3 * self.own_shadow), 4),
-            (excess, precision * shaded, 4),
-            (self.own_shadow, precision, 4),
-            (contrast.value - 1, around, 1.5),
-            (contrast.value - 1, around, 4),
-            (contrast.value - 1, around * scene.shadow**2, 8),
+    def _trends(self) -> list[FloatArray]:
+        """A wrong fluence shows as a trend from an absorber's lit side to its shadow, and in the background nearby."""
+        scene, shadow = self.scene, self.own_shadow
+        contrast, variance = scene.contrast(scene.single)
+        base = mean_image(self.base / scene.level)
+        excess, precision = contrast / base - 1, self.absorber / (variance / base**2 + 0.05)
+        around = self.background / (variance + 0.05)
+        del variance, base
+        jobs: list[Callable[[], tuple[FloatArray, FloatArray, float]]] = [
+            lambda: (excess, precision * np.exp(-3 * shadow), 4),
+            lambda: (excess, precision * shadow.clip(0, 1.5) ** 2, 4),
+            lambda: (shadow, precision, 4),
+            lambda: (contrast - 1, around, 1.5),
+            lambda: (contrast - 1, around, 4),
+            lambda: (contrast - 1, around * scene.shadow**2, 8),
         ]
-        self._maps = list(map_threads(lambda job: self._mean(*job, damping=0.3), jobs))
-        self._maps += map_threads(lambda voxels: scene.blur(self.absorber, voxels), (1, 2.5, 6))
+        return list(map_threads(lambda job: self._mean(*job(), damping=0.3), jobs))
 
     def _mean(self, image: FloatArray, weights: FloatArray, voxels: float, damping: float = 1e-30) -> FloatArray:
         """A weighted local mean, which `damping` draws towards zero where the weights are few."""
@@ -73,13 +90,14 @@ class Structures:
             [
                 *(base / level, base / reduced, base * dz, depth_mm * reduced, depth_mm / dz, to_edge_mm * reduced),
                 *(
-                    pooled.value[wavelength].take(at) / base
-                    for pooled in (scene.single, self.close, self.local, scene.wide)
+                    value[wavelength].take(at) / base
+                    for value in (scene.single.value, self._close, self._local, scene.wide.value)
                 ),
                 *(variance[wavelength].take(at) / base**2 for variance in (scene.single.variance, self.variance)),
-                scene.lit_contrast.take(at) * level / base,
-                *(image.take(at) for image in (self.log_odds, scene.shadow, self.own_shadow, *self._maps)),
+                scene.lit_contrasts[wavelength].take(at) * level / base,
+                *(image.take(at) for image in (self.log_odds, scene.shadows[wavelength], self.own_shadow, *self._maps)),
                 *(inversion.misfit[wavelength], inversion.monte_carlo[wavelength], ny == 1),
+                base / self._mean_base.take(at),
             ]
         )
 
@@ -87,7 +105,7 @@ class Structures:
         """The trees' voxel-by-voxel estimate, pooled once more within each absorber."""
         pooled = Pooled(absorption, self.variance + (absorption * (0.03 + 0.05 * self.own_shadow)) ** 2)
         for stride in (1, 3, 6):
-            pooled = pool(pooled, stride, self.absorber, 0.02, 0.1, only_marked=True)
+            pooled = self.scene.pool(pooled, stride, self.absorber, 0.02, 0.1, only_marked=True)
         return pooled.value
 
     def fluence(self, absorption: FloatArray) -> FloatArray:

@@ -2,44 +2,29 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat
 from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.model_file import write_model_file
 from napari_qpai.core.progress import Progress, part, silent
-from napari_qpai.core.settings import Settings
 from napari_qpai.io.truth import truth_path
 from napari_qpai.quantification.fitting import Example, Steps
 from napari_qpai.quantification.inversion import by_wavelength
 from napari_qpai.quantification.models import ModelHeader
 from napari_qpai.quantification.observation import mask_zyx, observe
-from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, TrainSettings
 from napari_qpai.quantification.tissue import outline
-from napari_qpai.workflows.simulate import Case, SimulateSettings, cases_in, device_or_any, simulate
+from napari_qpai.simulation.settings import SimulateSettings
+from napari_qpai.workflows.simulate import Case, cases_in, device_or_any, simulate
 
-FEWEST_SCANS = 4
 VALIDATION_SHARE = 0.15
 MOST_VALIDATION_SCANS = 12
-
-
-class TrainSettings(Settings):
-    method: Literal["default", "paper"] = "default"
-    """The method that the model is for."""
-    scans: Annotated[int, Field(ge=FEWEST_SCANS, le=100_000)] = 40
-    """How many scans to simulate. The last 15%, and at most 12, are kept for validation."""
-    seed: NonNegativeInt = 0
-    """Seeds the phantoms and the trees."""
-    quality: Annotated[float, Field(ge=0.001, le=1000)] = 1
-    """Scales the number of photons."""
-    gain: PositiveFloat | None = None
-    """The gain of your own scans, if the device states none."""
 
 
 def work_folder(model: Path) -> Path:
@@ -95,7 +80,10 @@ def train(
     scores = evaluate(cases[split:], quantify, part(progress, 0.85, 1, "Validating")).scores
     header = header.model_copy(update={"scores": scores})
     write_model_file(model, header, arrays)
-    shutil.rmtree(work_folder(model))
+    for made in [*work_folder(model).glob("steps-*"), *(() if data else work_folder(model).glob("scans-*"))]:
+        shutil.rmtree(made)
+    with suppress(OSError):  # it holds something else
+        work_folder(model).rmdir()
     return header
 
 
