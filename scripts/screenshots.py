@@ -18,7 +18,7 @@ from napari_qpai.workflows.figure import analysis_figure
 from napari_qpai.workflows.simulate import SimulateSettings, simulate
 
 IMAGES = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs/images"
-SPECTRAL_SEED = 77
+SPECTRAL_SEED, SAMPLE_SLICE = 77, 13
 
 
 def settle(dock):
@@ -40,11 +40,10 @@ def shoot(dock, name):
     dock.viewer.window.screenshot(str(IMAGES / f"{name}.png"), flash=False)
 
 
-def go_to_most_vessels(dock):
-    """The slice with the most vessel voxels, with the pointer on a kept one."""
+def go_to_slice(dock, y):
+    """With the pointer on a kept voxel."""
     settle(dock)
     kept, grid = dock.ranked.kept(dock.slider.percent.value()), dock.inputs.grid()
-    y = dock.ranked.analysis.estimate.region.sum(axis=(0, 2)).argmax() if dock.scan.device.value == "wide-field" else 13
     dock.viewer.dims.set_point(dock.viewer.dims.ndim - 2, grid.world(np.array([0, y, 0]))[1])
     settle(dock)
     z, x = np.argwhere(kept[:, y])[0]
@@ -52,15 +51,16 @@ def go_to_most_vessels(dock):
 
 
 def sample_pictures(dock):
-    dock.slider.percent.setValue(40)
+    dock.slider.percent.setValue(75)
+    dock.statistics.plot_kind.choose("depth")
     click(dock, dock.layout_buttons["side by side"])
-    go_to_most_vessels(dock)
+    go_to_slice(dock, SAMPLE_SLICE)
     shoot(dock, "viewer")
     click(dock, dock.layout_buttons["overlay"])
     dock.statistics.plot_kind.choose("error")
     shoot(dock, "tutorial-slider")
 
-    dock.export.plots.tick(["curve", "error", "depth"])
+    dock.export.plots.tick(["curve", "histogram", "depth"])
     analysis = dock.inputs.analysis()().updated(figure=dock.export.settings())
     save_figure(analysis_figure(analysis), IMAGES / "tutorial-figure.png", dpi=170)
 
@@ -68,7 +68,7 @@ def sample_pictures(dock):
     click(dock, dock.regions.buttons["draw"])
     shapes = dock.viewer.layers.selection.active
     for (top, bottom), (left, right) in (((21, 38), (2, 17)), ((41, 56), (31, 48))):
-        corners = [(top, 13, left), (top, 13, right), (bottom, 13, right), (bottom, 13, left)]
+        corners = [(z, SAMPLE_SLICE, x) for z, x in ((top, left), (top, right), (bottom, right), (bottom, left))]
         shapes.add(np.array([corners]), shape_type="ellipse")
     dock.regions.vessels_only.setChecked(True)
     settle(dock)
@@ -95,7 +95,7 @@ def spectral_pictures(dock, folder):
     settle(dock)
     dock.statistics.plot_kind.choose("spectrum")
     click(dock, dock.layout_buttons["side by side"])
-    go_to_most_vessels(dock)
+    go_to_slice(dock, dock.ranked.analysis.estimate.region.sum(axis=(0, 2)).argmax())
     shoot(dock, "tutorial-oxygenation")
 
 

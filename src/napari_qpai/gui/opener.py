@@ -1,5 +1,6 @@
 """Reading a file in the background, and adding its scan and its ground truth to the viewer."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from qtpy.QtWidgets import QInputDialog
 from napari_qpai.core.progress import Progress
 from napari_qpai.gui.reader import scan_layer
 from napari_qpai.gui.sample import truth_layers
+from napari_qpai.gui.steps import Steps
 from napari_qpai.gui.volumes import LayerData
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.io.options import ReadOptions
@@ -25,7 +27,11 @@ class Opener(JobBar):
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        self._viewer = viewer
+        self._viewer, self._steps = viewer, Steps(self, self.attempt)
+
+    @property
+    def running(self) -> bool:
+        return super().running or self._steps.busy
 
     def open(self, path: Path) -> None:
         """If no image in the file is obviously the signal, ask which."""
@@ -44,17 +50,24 @@ class Opener(JobBar):
             progress(0, f"Reading {path.name}")
             return scan_layer(path, options, images)
 
-        def add(scan: LayerData) -> None:
-            self.making_room.emit()
-            self.opened.emit(layer := self._viewer.add_layer(Layer.create(*scan)))
-            if truth_path(path).exists():
-                self.start(lambda _: [*truth_layers(read_labelled(path, options))], lambda t: self._add_truth(t, layer))
+        self.start(read, lambda scan: self._steps.add(self._adding(scan, path, options)))
 
-        self.start(read, add)
+    def _adding(self, scan: LayerData, path: Path, options: ReadOptions) -> Iterator[None]:
+        self.making_room.emit()
+        yield
+        layer = self._viewer.add_layer(Layer.create(*scan))
+        yield
+        self.opened.emit(layer)
+        if truth_path(path).exists():
+            self.start(
+                lambda _: list(truth_layers(read_labelled(path, options))),
+                lambda truths: self._steps.add(self._adding_truth(truths, layer)),
+            )
 
-    def _add_truth(self, truths: list[LayerData], scan: Any) -> None:
+    def _adding_truth(self, truths: list[LayerData], scan: Any) -> Iterator[None]:
         layers = self._viewer.layers
-        if scan in layers:
-            for truth in truths:
+        for truth in truths:
+            if scan in layers:
                 layers.insert(layers.index(scan), Layer.create(*truth))
-            layers.selection.active = scan
+                layers.selection.active = scan
+            yield

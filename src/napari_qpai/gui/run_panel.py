@@ -105,6 +105,7 @@ class RunPanel(QWidget):
 
         self.signal.changed.connect(self._signal_chosen)
         self.signal.activated.connect(self.scan_picked)
+        self.scan_panel.opener.opened.connect(self.scan_picked)
         self.scan_panel.changed.connect(self._scan_opened)
         for control in (self.run_button, self.lights_button, self.mark_buttons["tissue"]):
             self.job.running_changed.connect(control.setDisabled)
@@ -251,12 +252,9 @@ class RunPanel(QWidget):
 
     def _scan_opened(self) -> None:
         layer = self.scan_panel.layer
-        new = layer not in self._known
         self.refresh()
         self.signal.choose(layer)
         self._signal_chosen()
-        if new:
-            self.scan_picked.emit()
 
     def _signal_chosen(self) -> None:
         layer = self.signal.value

@@ -57,9 +57,7 @@ class StatisticsPanel(QWidget):
         grid = QGridLayout(table)
         grid.setVerticalSpacing(0)
         grid.setContentsMargins(0, 0, 0, 0)
-        self.cells = {
-            name: (QLabel(name, toolTip=tip), text_label(False), text_label(False)) for name, tip in ROWS.items()
-        }
+        self.cells = {name: (QLabel(name, toolTip=tip), text_label(), text_label()) for name, tip in ROWS.items()}
         self._heading = text_label(False)
         for line, labels in enumerate(
             [(self._heading, QLabel("<b>kept</b>"), QLabel("<b>region</b>")), *self.cells.values()]
