@@ -23,7 +23,7 @@ from napari_qpai.workflows.train import train
 MODELS = {
     "swept-probe.paper": SimulateSettings(scans=132, quality=2),
     "swept-probe.default": SimulateSettings(scans=132, quality=2),
-    "wide-field.default": SimulateSettings(scans=60),
+    "wide-field.default": SimulateSettings(scans=100),
     "msot-ring.default": SimulateSettings(scans=50),
     "any.default": SimulateSettings(scans=160),
 }

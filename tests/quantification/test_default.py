@@ -80,7 +80,7 @@ def test_the_gain_comes_from_a_reference_or_else_from_a_stated_assumption(plane)
     assert "0.1/cm" in quantify(drawn.scan, device).relative_to
 
 
-@pytest.mark.parametrize(("factor", "offset"), [(2.0**-60, 0), (2.0**60, 0), (1, 1000)])
+@pytest.mark.parametrize(("factor", "offset"), [(2.0**-40, 0), (2.0**25, 0), (1, 1000)])
 def test_the_signals_unit_changes_nothing(plane, factor, offset):
     drawn = plane()
     device = drawn.device.model_copy(update={"noise": drawn.device.noise.model_copy(update={"mean": offset})})
@@ -120,12 +120,20 @@ def test_any_small_image_gives_finite_maps(device, shape):
         assert np.isfinite(image).all()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("data", [np.pad([[1.0]], 12), -np.random.default_rng(0).exponential(size=(25, 25))])
+def test_a_scan_with_no_background_to_set_the_gain_gets_no_confidence(data):
+    assert quantify(Volume(data, "zx", (0.6, 0.6)), "msot-ring").maps["expected_error"].min() > 0.5
+
+
 @pytest.mark.parametrize(
     ("data", "spacing_mm", "cause"),
     [
         (np.ones((1, 1)), (1, 1), "needs 8 pixels"),
         (np.ones((9, 9)), (1, 1), "same value"),
         (np.full((9, 9), np.nan), (1, 1), "no finite value"),
+        (np.eye(9) * 1e-30, (1, 1), "no value above"),
+        (np.eye(9) * 1e11, (1, 1), "Correct the gain"),
         (np.eye(9), (None, None), "--spacing-mm"),
         (np.eye(9), (100, 100), "Check its spacing"),
         (np.eye(9) * 1j, (1, 1), "not real"),

@@ -34,7 +34,7 @@ def test_the_mean_of_cdf_labels_gives_back_a_normal_distributions_percentiles():
 def test_labels_are_sampled_evenly():
     rng = np.random.default_rng(0)
     values = (1 - rng.exponential(1.2, 400_000)).clip(-9)
-    drawn = values[sample_evenly(values, rng.random(len(values)) < 0.5, LABELS, 20_000, rng)]
+    drawn = values[sample_evenly(values, rng.normal(2, 2, len(values)), LABELS, 20_000, rng)]
     counts = np.histogram(drawn, LABELS[:97:16])[0]
     assert counts.max() < 1.2 * counts.min()
 

@@ -1,11 +1,14 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all."""
 
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from napari_qpai.core.errors import QpaiError
+
+UNFINISHED = ".unfinished-"
 
 
 @contextmanager
@@ -21,3 +24,17 @@ def atomic_path(path: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise QpaiError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def folder_aside(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder within `folder`, in which to finish several files before moving them in."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=UNFINISHED, dir=folder) as aside:
+            yield Path(aside)
+    except (OSError, QpaiError) as error:
+        if not isinstance(cause := error.__cause__ or error, OSError):
+            raise
+        # NumPy gives no reason when it writes less than it was asked to.
+        raise QpaiError(f"Cannot write to {folder}: {cause.strerror or 'the disk seems to be full'}.") from error

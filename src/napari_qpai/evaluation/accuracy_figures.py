@@ -135,7 +135,7 @@ def ranking_figure(voxels: pd.DataFrame, shares: pd.DataFrame) -> Figure:
 
 
 def _select(shares: pd.DataFrame, *key: str) -> pd.DataFrame:
-    return shares[(shares[["scope", "error", "ranking", "taken_within"]] == key).all(axis=1)]
+    return shares[(shares[["scope", "error", "ranking", "taken_within"]] == list(key)).all(axis=1)]
 
 
 def _scatter(axes: Axes, rows: pd.DataFrame, error: str, color: str | None = None) -> PathCollection:

@@ -20,6 +20,7 @@ INDEPENDENT_BLOCKS = 100  # the light model's errors are smooth, so many blocks 
 SCATTERING_SLACK = 1.6
 REWEIGHTINGS = 6
 CAUTION = 5
+GAIN_REACH = 6  # in log; a scan with no background would draw a fitted gain to zero
 
 
 class Blocks(NamedTuple):
@@ -90,6 +91,7 @@ class Background:
             self.values[self._absorption] = (self.values[self._absorption] + step).clip(np.log(1e-3), np.log(20))
         else:
             self.values[self._gain] += step.mean() if self.assumed_per_cm else step
+        self._first_gains = self.values[self._gain]
 
     def update(self, blocks: Blocks, reference: tuple[FloatArray, FloatArray] | None, cautious: bool) -> FloatArray:
         """One robust Gauss-Newton step. Returns the change of log absorption and log scattering by wavelength.
@@ -139,6 +141,9 @@ class Background:
             self.values[-2] = np.clip(self.values[-2], *self._scattering_limits)
             self.values[-1] = np.clip(self.values[-1], 0, 4)
             self.values[self._absorption] = self.values[self._absorption].clip(np.log(1e-3), np.log(20))
+            self.values[self._gain] = self.values[self._gain].clip(
+                self._first_gains - GAIN_REACH, self._first_gains + GAIN_REACH
+            )
             step = self.values - before
             spread = [_weighted_median(abs(r), t) / 0.6745 for r, t in zip(residual, telling, strict=True)]
             self.misfit = np.clip(self.misfit * spread, LEAST_MISFIT, 2)

@@ -23,7 +23,7 @@ VOXELS_PER_JOB = 16384
 KNOTS = 16
 CLASSES = {"background": False, "absorber": True}
 ERROR_FEATURES = STRUCTURE_FEATURES + 2
-LIGHT_MODEL_ERROR = 0.007  # by which independent light simulators differ; training on one of them cannot show it
+LIGHT_MODEL_ERROR = 0.005  # by which independent light simulators differ; training on one of them cannot show it
 ERROR_RANGE = (1e-3, 10)
 
 
@@ -135,6 +135,7 @@ class DefaultModel:
 
         errors = np.ones((3, *absorption.shape), np.float32)  # outside the tissue, nothing is known
         by_class(structures, predict, errors, progress)
+        errors[0] = np.where(structures.background, structures.background_mean(errors[0]), errors[0])
         # In the dark, the trees know the background from their training alone. That is no measurement.
         unseen = np.minimum(aleatoric, 1) * structures.background
         np.maximum(errors[1], unseen, out=errors[1])

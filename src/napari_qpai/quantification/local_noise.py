@@ -9,7 +9,7 @@ from scipy import ndimage, stats
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.core.threads import map_threads
-from napari_qpai.quantification.noise import LEAST_NOISE, NoiseLevel, noise_floor
+from napari_qpai.quantification.noise import NoiseLevel, least_noise, noise_floor
 from napari_qpai.quantification.observation import Observation
 
 BLOCK_VOXELS = 400
@@ -39,7 +39,7 @@ def clean(observation: Observation) -> Cleaned:
         local, quiet, correlation = _noise_in_blocks(signal, observation.valid, noise.std)
         # Unless the user marked them, the darkest voxels may owe their spread to the signal.
         if not observation.noise_is_marked and 0 < SAME_NOISE * quiet < noise.std:
-            noise = noise._replace(std=max(quiet, LEAST_NOISE * float(abs(signal).max())))
+            noise = noise._replace(std=max(quiet, least_noise(signal)))
         std = noise.std * np.maximum(local / max(quiet, noise.std), 1)
         return signal, enlarge(std, signal.shape), noise, correlation
 

@@ -13,7 +13,7 @@ MOST_SAMPLES = 500_000
 DARKEST_SHARE = 0.1
 AGREEMENT = 0.4  # standard deviations
 PLATEAU = 0.12
-LEAST_NOISE = 1e-4  # of the largest value, so that a noise-free scan has a finite CNR
+LEAST_NOISE = 1e-4  # of the bright values
 ONE_SIGMA = (0.1587, 0.8413)
 
 
@@ -45,8 +45,14 @@ def estimate_noise(signal: Array, region: BoolArray | None = None) -> NoiseLevel
     std = upper - median
     if median == sample.min():  # over half is clipped, so the median says nothing
         std = far - upper
-    largest = float(np.abs(signal).max(where=finite, initial=0))
-    return NoiseLevel(float(median), max(float(std), LEAST_NOISE * largest, float(np.finfo(np.float32).tiny)))
+    return NoiseLevel(float(median), max(float(std), least_noise(signal[finite])))
+
+
+def least_noise(values: FloatArray) -> float:
+    """A floor that keeps a noise-free scan's CNR finite. One hot pixel hardly raises it."""
+    sizes = np.abs(values).ravel()
+    bright = max(np.quantile(sizes[:: 1 + sizes.size // MOST_SAMPLES], 0.995), LEAST_NOISE**2 * sizes.max())
+    return max(LEAST_NOISE * float(bright), float(np.finfo(np.float32).tiny))
 
 
 def noise_floor(signal: FloatArray, noise: NoiseLevel, stated: float) -> float:

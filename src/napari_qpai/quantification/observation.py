@@ -16,7 +16,8 @@ MOST_VALUES = 100_000_000
 MOST_WAVELENGTHS = 64
 FEWEST_PIXELS = 8
 EXTENT_MM = (0.1, 500)
-LARGEST_SIGNAL = 1e30
+SIGNAL_RANGE = (1e-12, 1e12)  # for the largest value, so that squares fit in float32
+GAIN_SLACK = 1e6
 SOFT_TISSUE_PER_CM = 0.1
 
 
@@ -63,10 +64,10 @@ def observe(
     spacing_mm = _checked_grid(scan)
     with np.errstate(over="ignore"):
         signal = np.asarray(np.asarray(scan.data), np.float32).reshape(-1, *shape_zyx(scan))
-    finite = np.abs(signal) <= LARGEST_SIGNAL
+    finite = np.abs(signal) <= SIGNAL_RANGE[1]
     valid = np.logical_and.reduce(finite)
     if not valid.any():
-        raise QpaiError(f"{scan.name} holds no finite value.")
+        raise QpaiError(f"{scan.name} holds no finite value of a size up to {SIGNAL_RANGE[1]:g}.")
     marked = mask_zyx(noise_region, scan, "noise region")
     if valid.all():
         noise = [estimate_noise(image, marked) for image in signal]
@@ -80,6 +81,7 @@ def observe(
     reference = mask_zyx(reference_region, scan, "reference region")
     _check_reference(reference, settings, len(signal))
     gains, known = _gains(scan, device, settings, len(signal))
+    _check_scale(scan.name, signal, gains if known else None)
     return Observation(
         device,
         settings,
@@ -127,6 +129,17 @@ def _checked_grid(scan: Volume) -> tuple[float, ...]:
             f"{scan.name} measures {size} mm, outside {EXTENT_MM[0]} to {EXTENT_MM[1]} mm. Check its spacing."
         )
     return spacing
+
+
+def _check_scale(name: str, signal: FloatArray, gains: FloatArray | None) -> None:
+    largest = np.maximum(signal.max(axis=(1, 2, 3)), -signal.min(axis=(1, 2, 3))).astype(float)
+    if largest.min() < SIGNAL_RANGE[0]:
+        raise QpaiError(f"{name} has no value above {SIGNAL_RANGE[0]:g}. Multiply it, and its gain, by a power of ten.")
+    if gains is not None and abs(np.log(largest / gains)).max() > np.log(GAIN_SLACK):
+        raise QpaiError(
+            f"{name} reaches {largest.max():.3g}, which no tissue gives at a gain of {gains.max():.3g}. "
+            "Correct the gain."
+        )
 
 
 def _check_reference(region: BoolArray | None, settings: QuantifySettings, count: int) -> None:

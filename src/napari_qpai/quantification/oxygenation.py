@@ -12,7 +12,7 @@ from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN, absolute_con
 MOST_AMPLIFICATION = 12  # points of sO2 for each percent of error in the absorption
 LARGEST_NOISE = 0.35
 # What differs between wavelengths, and so reaches sO2: fitted so that the interval holds 68% of simulated truths.
-NOISE_WEIGHT, UNSHARED_ERROR = 1.0, 0.55
+NOISE_WEIGHT, UNSHARED_ERROR = 1.5, 0.62
 
 
 def unmix(absorption: FloatArray, wavelengths_nm: Sequence[float]) -> tuple[FloatArray, FloatArray]:

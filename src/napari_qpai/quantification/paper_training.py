@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from sklearn.ensemble import RandomForestRegressor
 
-from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
+from napari_qpai.core.arrays import FloatArray, IntArray
 from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part
@@ -24,8 +24,8 @@ SMALLEST_LEAF = 5
 FEATURE_NOISE = 0.2
 SAMPLES_PER_SCAN = 3000
 SAMPLES_PER_TREE = 400  # for each training scan
-MOST_SAMPLES_PER_TREE = 30_000
-VISIBLE_WEIGHT = 10
+MOST_SAMPLES_PER_TREE = 36_000
+CNR_WEIGHTS = (0.5, 25)
 SURVEYED_SCANS = 12
 LARGEST_ERROR = 3.0  # eq. 4 has no bound where almost no light arrives
 
@@ -45,10 +45,10 @@ def train_paper(
         rng = np.random.default_rng([header.seed, index])
         example = examples[index]()
         true = _log_correction(example, uniform)
-        visible = example.observation.cnr() >= VISIBLE_CNR
+        cnr = example.observation.cnr()
         images, chosen = [], []
         for wavelength, correction in enumerate(true.reshape(len(true), -1)):
-            voxels = sample_evenly(correction, visible[wavelength].ravel(), labels, SAMPLES_PER_SCAN // len(true), rng)
+            voxels = sample_evenly(correction, cnr[wavelength].ravel(), labels, SAMPLES_PER_SCAN // len(true), rng)
             images.append(context_of(example.observation, wavelength, top_signal, light).images(voxels))
             chosen.append(correction[voxels])
         return {"images": np.concatenate(images), "true": np.concatenate(chosen)}
@@ -99,14 +99,14 @@ def cdf_labels(values: FloatArray, labels: FloatArray) -> FloatArray:
 
 
 def sample_evenly(
-    values: FloatArray, visible: BoolArray, labels: FloatArray, count: int, rng: np.random.Generator
+    values: FloatArray, cnr: FloatArray, labels: FloatArray, count: int, rng: np.random.Generator
 ) -> IntArray:
     """Indices of values, drawn so that each stretch of the label scale is about equally likely.
 
-    Within a stretch, voxels above the noise are preferred, since only their absorption can be estimated.
+    Within a stretch, voxels of high CNR are preferred: they are few, and only their absorption can be estimated.
     """
-    bins, weights = np.digitize(values, labels[::4]), np.where(visible, VISIBLE_WEIGHT, 1.0)
-    weights /= np.maximum(np.bincount(bins, weights), VISIBLE_WEIGHT * count / len(labels))[bins]
+    bins, weights = np.digitize(values, labels[::4]), np.clip(cnr, *CNR_WEIGHTS).astype(float) ** 1.5
+    weights /= np.maximum(np.bincount(bins, weights), 3 * count / len(labels))[bins]
     return rng.choice(len(values), count, p=weights / weights.sum())
 
 

@@ -60,7 +60,9 @@ def quantify(
         _add_oxygenation(observation, findings, inside)
 
     if missing := int((~observation.valid).sum()):
-        findings.notes.append(f"{missing:,} voxels hold no finite value. They have no estimate, and are never ranked.")
+        findings.notes.append(
+            f"{missing:,} voxels are not finite, or are past 1e12. They have no estimate, and are never ranked."
+        )
         for image in findings.maps.values():
             image[..., ~observation.valid] = np.nan
     relative_to = (

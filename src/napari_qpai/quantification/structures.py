@@ -74,6 +74,10 @@ class Structures:
         """A weighted local mean, which `damping` draws towards zero where the weights are few."""
         return self.scene.blur(image * weights, voxels) / (self.scene.blur(weights, voxels) + damping / voxels**2)
 
+    def background_mean(self, images: FloatArray) -> FloatArray:
+        """Smoothed over the nearby background."""
+        return self._mean(images, self.background.astype(np.float32), 2)
+
     def members(self, absorber: bool) -> BoolArray:
         return self.absorber if absorber else self.background
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.files import folder_aside
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.network_graphml import write_graph
@@ -21,6 +21,7 @@ from napari_qpai.vessels.network import Network
 from napari_qpai.vessels.settings import EdgeSelection
 from napari_qpai.workflows.network_tables import branch_table, edge_table, statistics_table
 from napari_qpai.workflows.tables import write_table
+from napari_qpai.workflows.turns import sole_use
 
 IMAGES = ("centrelines.tif", "probability.tif", "branches.tif")
 FILES = (*IMAGES, "network.swc", "edges.csv", "branches.csv", "network_statistics.csv", "network.graphml")
@@ -80,21 +81,18 @@ def write_network(
             "probability.tif": lambda path: write_image(path, draw_paths(graph, network.marginal.astype(np.float32))),
             "branches.tif": lambda path: write_image(path, branch_labels(graph, kept)),
         }
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unfinished-", dir=folder) as aside:
-            for index, (name, write) in enumerate(writers.items()):
-                progress(0.2 + 0.8 * index / len(writers), f"Writing {name}")
-                write(Path(aside, name))
-            progress(1, "Moving the files in")
+    with folder_aside(folder) as aside:
+        for index, (name, write) in enumerate(writers.items()):
+            progress(0.2 + 0.8 * index / len(writers), f"Writing {name}")
+            write(aside / name)
+        progress(1, "Moving the files in")
+        with sole_use("moving results", folder, wait_seconds=60):
             check_free(folder, inputs, overwrite)  # another run may have finished meanwhile
             for name in FILES:
                 if name in writers:
-                    Path(aside, name).replace(folder / name)
+                    (aside / name).replace(folder / name)
                 else:  # so that no file of an earlier run passes for part of this one
                     (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise QpaiError(f"Cannot write to {folder}: {error.strerror or error}.") from error
     return statistics
 
 

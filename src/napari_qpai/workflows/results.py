@@ -4,7 +4,6 @@ import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import QUANTITIES, Estimate
+from napari_qpai.core.files import UNFINISHED, folder_aside
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.io.read import read_scan
 from napari_qpai.io.write import write_volume
@@ -25,7 +25,6 @@ from napari_qpai.workflows.turns import sole_use
 ImageFormat = Literal["tif", "nrrd", "nii.gz"]
 RECIPE, STATISTICS = "recipe.toml", "statistics.csv"
 IMAGES = (*QUANTITIES, "signal", "region", "tissue", "kept")
-UNFINISHED = ".unfinished-"
 
 
 class WouldReplace(QpaiError):
@@ -58,24 +57,17 @@ def write_results(
     volumes["kept"] = replace(like, data=np.reshape(kept, like.data.shape), name="kept", unit="", note="")
     files = tuple(f"{name}.{ending}" for name in volumes)
     recipe = analysis.recipe.updated(result=Record(files=files, notes=analysis.notes))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=UNFINISHED, dir=folder) as aside:
-            for index, (file, volume) in enumerate(zip(files, volumes.values(), strict=True)):
-                progress(0.3 + 0.7 * index / len(files), f"Writing {file}")
-                write_volume(Path(aside, file), volume)
-            write_table(Path(aside, STATISTICS), table)
-            recipe.save(Path(aside, RECIPE), folder)
-            with sole_use("moving results", folder, wait_seconds=60):
-                check_free(folder, scan, ending, overwrite)  # another run may have finished meanwhile
-                _remove_results(folder, scan)
-                for file in (*files, STATISTICS, RECIPE):
-                    Path(aside, file).replace(folder / file)
-    except (OSError, QpaiError) as error:
-        if not isinstance(cause := error.__cause__ or error, OSError):
-            raise
-        # NumPy gives no reason when it writes less than it was asked to.
-        raise QpaiError(f"Cannot write to {folder}: {cause.strerror or 'the disk seems to be full'}.") from error
+    with folder_aside(folder) as aside:
+        for index, (file, volume) in enumerate(zip(files, volumes.values(), strict=True)):
+            progress(0.3 + 0.7 * index / len(files), f"Writing {file}")
+            write_volume(aside / file, volume)
+        write_table(aside / STATISTICS, table)
+        recipe.save(aside / RECIPE, folder)
+        with sole_use("moving results", folder, wait_seconds=60):
+            check_free(folder, scan, ending, overwrite)  # another run may have finished meanwhile
+            _remove_results(folder, scan)
+            for file in (*files, STATISTICS, RECIPE):
+                (aside / file).replace(folder / file)
 
 
 def remove_unfinished(folder: Path) -> None:
