@@ -24,7 +24,7 @@ MODELS = {
     "swept-probe.paper": SimulateSettings(scans=132, quality=2),
     "swept-probe.default": SimulateSettings(scans=132, quality=2),
     "wide-field.default": SimulateSettings(scans=100),
-    "msot-ring.default": SimulateSettings(scans=50),
+    "msot-ring.default": SimulateSettings(scans=130),
     "any.default": SimulateSettings(scans=160),
 }
 SAMPLE = Path(__file__).parents[1] / "sample_data" / "sample.tif"
