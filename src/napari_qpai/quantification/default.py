@@ -24,6 +24,8 @@ KNOTS = 16
 CLASSES = {"background": False, "absorber": True}
 ERROR_FEATURES = STRUCTURE_FEATURES + 2
 LIGHT_MODEL_ERROR = 0.005  # by which independent light simulators differ; training on one of them cannot show it
+BACKGROUND_CORRECTION = 0.2
+MOST_DOUBT = 2  # well inside the range, so that the voxels of a doubtful scan keep their order
 ERROR_RANGE = (1e-3, 10)
 
 
@@ -100,6 +102,7 @@ class DefaultModel:
         if self.header.device and not similar_grid(self.header.device, observation):
             doubts.append(OTHER_GRID)
         unmodelled = np.sqrt(LIGHT_MODEL_ERROR**2 + sum(doubt.error**2 for doubt in doubts), dtype=np.float32)
+        unmodelled = np.minimum(unmodelled, MOST_DOUBT)
         width = np.hypot(width, SIGMA_PER_MEDIAN * unmodelled).clip(*ERROR_RANGE)
         epistemic, joint = (np.hypot(error, unmodelled).clip(*ERROR_RANGE) for error in (epistemic, joint))
         maps = {
@@ -158,7 +161,9 @@ def _log_odds(surroundings: Surroundings, inside: BoolArray, classifier: Trees, 
 def corrected(structures: Structures, corrections: Mapping[str, Trees], progress: Progress = silent) -> FloatArray:
     logs = np.zeros((1, *structures.base.shape), np.float32)
     by_class(structures, lambda name, w, at: corrections[name].predict_serial(structures.rows(w, at)), logs, progress)
-    return structures.evened(structures.base * np.exp(logs[0].clip(-5, 5)))
+    # In the background the trees only fine-tune, and for all wavelengths alike, or their steps would show in sO2.
+    shared = logs[0].mean(axis=0).clip(-BACKGROUND_CORRECTION, BACKGROUND_CORRECTION)
+    return structures.evened(structures.base * np.exp(np.where(structures.absorber, logs[0].clip(-5, 5), shared)))
 
 
 def error_rows(structures: Structures, absorption: FloatArray, wavelength: int, at: IntArray) -> FloatArray:

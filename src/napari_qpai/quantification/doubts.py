@@ -49,8 +49,9 @@ def find_doubts(
     impulse = np.zeros([min(n, 31) for n in scene.shape], np.float32)
     impulse[tuple(n // 2 for n in impulse.shape)] = 1
     sigmas = smooth / (np.linalg.norm(scene.blur(impulse, 1.5)) * cleaned.correlation)
+    sigmas = np.where(abs(cnr) > abs(sigmas), cnr, sigmas)  # smoothing erases a band-limited signal
     if np.quantile(sigmas, 0.999) < SIGNAL_SIGMAS:
-        return [Doubt(10, f"The scan shows nothing above its noise, so the estimates mean nothing. {LOWERED}")]
+        return [Doubt(2, f"The scan shows nothing above its noise, so the estimates mean nothing. {LOWERED}")]
     nearest = int(np.argmin(abs(np.subtract(observation.wavelengths_nm or [REFERENCE_NM], REFERENCE_NM))))
     return [
         *_negative_lobes(cleaned.signal.mean(axis=0) * scene.inside, sigmas),
