@@ -83,7 +83,8 @@ class DefaultModel:
 
     def estimate(self, observation: Observation, tissue: BoolArray, progress: Progress) -> Findings:
         progress = Steady(progress)
-        cleaned = clean(observation)
+        progress(0.02, "Measuring the noise")
+        cleaned = clean(observation, progress.pulse)
         inversion = invert(observation, cleaned, tissue, part(progress, 0.05, 0.5))
         progress(0.5, "Finding absorbers")
         scene = Scene(observation, cleaned, tissue, inversion, progress.pulse)
@@ -105,6 +106,7 @@ class DefaultModel:
         unmodelled = np.minimum(unmodelled, MOST_DOUBT)
         width = np.hypot(width, SIGMA_PER_MEDIAN * unmodelled).clip(*ERROR_RANGE)
         epistemic, joint = (np.hypot(error, unmodelled).clip(*ERROR_RANGE) for error in (epistemic, joint))
+        progress(0.96, "Checking the fit")
         maps = {
             "absorption": absorption,
             "absorption_low": absorption * np.exp(-width),

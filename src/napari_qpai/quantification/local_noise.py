@@ -1,6 +1,7 @@
 """A scan's signal with its floor removed, and noise that varies over the image."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,14 +30,14 @@ class Cleaned(NamedTuple):
     """1 for white noise, and larger after reconstruction or smoothing."""
 
 
-def clean(observation: Observation) -> Cleaned:
+def clean(observation: Observation, pulse: Callable[[], None] = lambda: None) -> Cleaned:
     def one(wavelength: int) -> tuple[FloatArray, FloatArray, NoiseLevel, float]:
         image, noise = observation.signal[wavelength], observation.noise[wavelength]
         if not observation.noise_is_marked:
             finite = np.where(observation.valid, image, np.nan)
             noise = noise._replace(mean=noise_floor(finite, noise, observation.device.noise.mean))
         signal = unclipped(image, noise) - np.float32(noise.mean)
-        local, quiet, correlation = _noise_in_blocks(signal, observation.valid, noise.std)
+        local, quiet, correlation = _noise_in_blocks(signal, observation.valid, noise.std, pulse)
         # Unless the user marked them, the darkest voxels may owe their spread to the signal.
         if not observation.noise_is_marked and 0 < SAME_NOISE * quiet < noise.std:
             noise = noise._replace(std=max(quiet, least_noise(signal)))
@@ -56,9 +57,11 @@ def unclipped(signal: FloatArray, noise: NoiseLevel) -> FloatArray:
     return np.where(signal == 0, np.float32(below_zero), signal)
 
 
-def _noise_in_blocks(signal: FloatArray, valid: BoolArray, spread: float) -> tuple[FloatArray, float, float]:
+def _noise_in_blocks(
+    signal: FloatArray, valid: BoolArray, spread: float, pulse: Callable[[], None]
+) -> tuple[FloatArray, float, float]:
     """Each block's standard deviation, that of the quiet blocks, and how far neighbours share their noise."""
-    near, far = (_roughness(signal, valid, lag) for lag in (1, FAR_LAG))
+    near, far = (_roughness(signal, valid, lag, pulse) for lag in (1, FAR_LAG))
     if not near.any():
         return near, 0, 1
     quiet = (near > 0) & (near <= np.quantile(near[near > 0], 0.5))
@@ -69,7 +72,7 @@ def _noise_in_blocks(signal: FloatArray, valid: BoolArray, spread: float) -> tup
     return near * correlation, level * correlation, correlation
 
 
-def _roughness(signal: FloatArray, valid: BoolArray, lag: int) -> FloatArray:
+def _roughness(signal: FloatArray, valid: BoolArray, lag: int, pulse: Callable[[], None]) -> FloatArray:
     """From the median second difference in both directions of the plane, which ignores layers and slopes."""
     side = math.ceil(BLOCK_VOXELS ** (1 / sum(n > 1 for n in signal.shape)))
     sides = [min(side, n) for n in signal.shape]
@@ -77,6 +80,7 @@ def _roughness(signal: FloatArray, valid: BoolArray, lag: int) -> FloatArray:
     stencil = np.zeros(2 * lag + 1)
     stencil[::lag] = np.array([1, -2, 1]) / math.sqrt(6)
     for axis in (0, 2):
+        pulse()
         signal = ndimage.convolve1d(signal, stencil, axis, mode="mirror")
     whole = np.where(valid, abs(signal), 0)[tuple(slice(n * side) for n, side in zip(counts, sides, strict=True))]
     blocks = whole.reshape(np.ravel([counts, sides], "F")).transpose(0, 2, 4, 1, 3, 5).reshape(*counts, -1)

@@ -47,6 +47,7 @@ def quantify(
     device, settings = load_device(device), settings or QuantifySettings()
     progress(0, "Measuring the noise")
     observation = observe(scan, device, settings, noise_region, reference_region)
+    progress(0.01, "Finding the tissue")
     path = model_path(observation)
     header, arrays = read_model_file(path, ModelHeader)
     check_model(header, device, settings.method, path)
