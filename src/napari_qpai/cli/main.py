@@ -60,11 +60,8 @@ def _explain(error: Exception) -> str | None:
         return f"There is no command '{(error.unused_tokens or [''])[0]}'. The commands are: {', '.join(COMMANDS)}."
     from pydantic import ValidationError
 
-    from napari_qpai.core.errors import QpaiError, describe_invalid
+    from napari_qpai.core.errors import USER_ERRORS, describe_error
 
-    cause = error.__cause__ if isinstance(error, CycloptsError) else error
-    if isinstance(cause, ValidationError):
-        return describe_invalid(cause)
-    if isinstance(error, MemoryError):
-        return "Out of memory. Crop or bin the scan."
-    return str(error) if isinstance(error, QpaiError | CycloptsError | OSError) else None
+    if isinstance(error, CycloptsError) and isinstance(error.__cause__, ValidationError):
+        error = error.__cause__
+    return describe_error(error) if isinstance(error, (CycloptsError, *USER_ERRORS)) else None

@@ -21,6 +21,21 @@ class QpaiError(ValueError):
     """Bad input. The message is one line that names the cause and, where it can, the fix."""
 
 
+class WouldReplace(QpaiError):
+    """Earlier results are in the way. The dock asks, and the command line needs --overwrite."""
+
+
+USER_ERRORS = (QpaiError, ValidationError, OSError, MemoryError)
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, ValidationError):
+        return describe_invalid(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Crop or bin the scan."
+    return " ".join(str(error).split())
+
+
 def describe_invalid(error: ValidationError) -> str:
     """One line that names the keys which failed validation. Lists count from 1."""
     problems = error.errors()

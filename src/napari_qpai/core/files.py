@@ -1,12 +1,12 @@
 """Writing files whole or not at all."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.errors import QpaiError, WouldReplace
 
 UNFINISHED = ".unfinished-"
 
@@ -38,3 +38,17 @@ def folder_aside(folder: Path) -> Iterator[Path]:
             raise
         # NumPy gives no reason when it writes less than it was asked to.
         raise QpaiError(f"Cannot write to {folder}: {cause.strerror or 'the disk seems to be full'}.") from error
+
+
+def refuse_to_replace(
+    folder: Path, names: Sequence[str], inputs: Sequence[Path | None], role: str, overwrite: bool
+) -> None:
+    """Refuse a folder in which these files would replace an input or, unasked, any file. `role` names the inputs."""
+    if folder.exists() and not folder.is_dir():
+        raise QpaiError(f"{folder} is a file, not a folder.")
+    taken = [folder / name for name in names if (folder / name).exists()]
+    for given in inputs:
+        if given and given.exists() and any(path.samefile(given) for path in taken):
+            raise QpaiError(f"The results would replace the {role}, {given}. Choose another folder.")
+    if taken and not overwrite:
+        raise WouldReplace(f"{taken[0]} exists. Choose another folder, or replace the results with --overwrite.")

@@ -25,6 +25,10 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise QpaiError(f"{path.name}: {describe_invalid(error)}.") from error
 
+    @classmethod
+    def help_for(cls, field: str) -> str:
+        return cls.model_fields[field].description or ""
+
     def write_toml(self, path: Path) -> None:
         with atomic_path(path) as partial:
             partial.write_text(tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)), "utf-8")

@@ -12,7 +12,7 @@ from matplotlib.ticker import FormatStrFormatter
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.evaluation.colours import CONFIDENCE
-from napari_qpai.evaluation.metrics import PAIRS, SHARES
+from napari_qpai.evaluation.metrics import PAIRS, RANKINGS, SHARES
 from napari_qpai.evaluation.saving import plain
 
 MOST_POINTS = 6000
@@ -115,7 +115,7 @@ def ranking_figure(voxels: pd.DataFrame, shares: pd.DataFrame) -> Figure:
     """Beyond the paper: the same share chosen in other ways, and how often the interval holds the truth."""
     figure = Figure((9, 3.8), layout="constrained")
     choice, coverage = figure.subplots(1, 2)
-    for ranking in ("confidence_joint", "confidence_epistemic", "confidence_aleatoric", "signal", "absorption_error"):
+    for ranking in RANKINGS["absorption_error"]:
         top = _select(shares, "region", "absorption_error", ranking, "scan")
         style = {"confidence_joint": "-o", "absorption_error": "k:"}.get(ranking, "-")
         choice.plot(

@@ -9,7 +9,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtGui import QGuiApplication, QImage
 from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QPushButton, QWidget
 
-from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.estimate import QUANTITIES
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.progress import Progress
@@ -24,7 +24,7 @@ from napari_qpai.workflows.analysis import Analysis
 from napari_qpai.workflows.batch import run_batch
 from napari_qpai.workflows.figure import analysis_figure, default_panels
 from napari_qpai.workflows.recipe import Recipe
-from napari_qpai.workflows.results import WouldReplace, write_results
+from napari_qpai.workflows.results import write_results
 from napari_qpai.workflows.selecting import RankedRegions
 from napari_qpai.workflows.statistics import statistics_table
 from napari_qpai.workflows.tables import table_text, write_table

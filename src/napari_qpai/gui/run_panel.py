@@ -10,7 +10,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_qpai.core.device import Device, built_in_devices, load_device
-from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.errors import USER_ERRORS, QpaiError
 from napari_qpai.evaluation.colours import signal_limits
 from napari_qpai.gui.controls import Choice, Numbers, ask_file, button, column, form, row, scrolling, show_row, spin
 from napari_qpai.gui.drawn import Drawn, add_labels, add_stored, drawn_options
@@ -21,7 +21,7 @@ from napari_qpai.gui.scan_panel import ScanPanel
 from napari_qpai.gui.views import face_plane
 from napari_qpai.gui.volumes import VOLUME_KEY, read_options, source_path, volume_from_layer
 from napari_qpai.gui.watch import Watcher
-from napari_qpai.gui.worker import USER_ERRORS, JobBar
+from napari_qpai.gui.worker import JobBar
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.analysis import load_frame
@@ -61,15 +61,15 @@ class RunPanel(QWidget):
         self.lights_button.setCheckable(True)
         self.lights_button.toggled.connect(watcher.poke)
         device_file = self._button("File…", "Use a device's TOML file.", self._ask_device)
-        self.method = Choice(_help("method"), METHODS)
-        self.model = Choice(_help("model"), [("shipped", None)])
+        self.method = Choice(QuantifySettings.help_for("method"), METHODS)
+        self.model = Choice(QuantifySettings.help_for("model"), [("shipped", None)])
         self.gain_source = Choice(
             "What sets the absolute scale. If the device has no gain, a typical background absorption is assumed.",
             GAIN_SOURCES.items(),
         )
         self.gain = Numbers("Gain", "", "The gain, or the absorption that sets it: one value, or one a wavelength.")
-        self.pulse_energy = Numbers("Pulse energy", "equal in every pulse", _help("pulse_energy"))
-        self.seed = spin(_help("seed"), QuantifySettings().seed, 0, 2**31)
+        self.pulse_energy = Numbers("Pulse energy", "equal in every pulse", QuantifySettings.help_for("pulse_energy"))
+        self.seed = spin(QuantifySettings.help_for("seed"), QuantifySettings().seed, 0, 2**31)
         self.masks = {
             "reference": Choice("The layer that marks a region of known absorption."),
             "tissue": Choice("The tissue's outline: found in the scan, or a layer that marks it."),
@@ -277,7 +277,3 @@ class RunPanel(QWidget):
 
     def _button(self, text: str, tip: str, action: Callable[[], object]) -> Any:
         return button(text, tip, lambda: self.job.attempt(action))
-
-
-def _help(field: str) -> str:
-    return QuantifySettings.model_fields[field].description or ""

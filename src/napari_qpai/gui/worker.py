@@ -6,23 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
 from qtpy.QtCore import QCoreApplication, Qt, QTimer, Signal
 from qtpy.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
 
-from napari_qpai.core.errors import QpaiError, describe_invalid
+from napari_qpai.core.errors import USER_ERRORS, describe_error
 from napari_qpai.core.progress import Cancelled, Progress
 
 Result = TypeVar("Result")
-USER_ERRORS = (QpaiError, ValidationError, OSError, MemoryError)
-
-
-def describe_error(error: BaseException) -> str:
-    if isinstance(error, ValidationError):
-        return describe_invalid(error)
-    if isinstance(error, MemoryError):
-        return "Out of memory. Crop or bin the scan."
-    return " ".join(str(error).split())
 
 
 class _Run:

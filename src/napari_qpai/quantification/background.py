@@ -11,6 +11,7 @@ import numpy as np
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.optics.spectra import REFERENCE_NM
 from napari_qpai.optics.uniform import typical
+from napari_qpai.quantification.noise import MAD_PER_SIGMA
 from napari_qpai.quantification.observation import Observation
 
 FIXED = 1e-4
@@ -145,7 +146,7 @@ class Background:
                 self._first_gains - GAIN_REACH, self._first_gains + GAIN_REACH
             )
             step = self.values - before
-            spread = [_weighted_median(abs(r), t) / 0.6745 for r, t in zip(residual, telling, strict=True)]
+            spread = [_weighted_median(abs(r), t) / MAD_PER_SIGMA for r, t in zip(residual, telling, strict=True)]
             self.misfit = np.clip(self.misfit * spread, LEAST_MISFIT, 2)
         return links[:, :2] @ step
 

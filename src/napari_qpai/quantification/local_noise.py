@@ -5,16 +5,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.core.threads import map_threads
-from napari_qpai.quantification.noise import NoiseLevel, least_noise, noise_floor
+from napari_qpai.quantification.noise import MAD_PER_SIGMA, NoiseLevel, least_noise, noise_floor
 from napari_qpai.quantification.observation import Observation
 
 BLOCK_VOXELS = 400
-MAD_PER_SIGMA = 0.6745
 FAR_LAG = 3
 MOST_CORRELATION = 10
 SAME_NOISE = 1.15
@@ -53,7 +52,9 @@ def unclipped(signal: FloatArray, noise: NoiseLevel) -> FloatArray:
     if signal.min() != 0 or abs(noise.mean) > 3 * noise.std:
         return signal
     edge = noise.mean / noise.std
-    below_zero = noise.mean - noise.std * stats.norm.pdf(edge) / stats.norm.sf(edge)
+    below_zero = noise.mean - noise.std * math.sqrt(2 / math.pi) * math.exp(-(edge**2) / 2) / math.erfc(
+        edge / math.sqrt(2)
+    )
     return np.where(signal == 0, np.float32(below_zero), signal)
 
 

@@ -14,6 +14,7 @@ DARKEST_SHARE = 0.1
 AGREEMENT = 0.4  # standard deviations
 PLATEAU = 0.12
 LEAST_NOISE = 1e-4  # of the bright values
+MAD_PER_SIGMA = 0.6745
 ONE_SIGMA = (0.1587, 0.8413)
 
 

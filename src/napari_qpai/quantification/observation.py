@@ -50,6 +50,11 @@ class Observation:
         low, high = self.device.tissue.background_absorption_per_cm
         return self.settings.background_absorption_per_cm or min(max(SOFT_TISSUE_PER_CM, low), high)
 
+    @property
+    def noise_over_gain(self) -> FloatArray:
+        """By wavelength, the noise's standard deviation as absorption × fluence."""
+        return np.array([level.std for level in self.noise]) / self.gains
+
     def cnr(self) -> FloatArray:
         return np.stack([noise.cnr(image) for noise, image in zip(self.noise, self.signal, strict=True)])
 

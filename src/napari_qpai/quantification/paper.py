@@ -71,8 +71,7 @@ class PaperModel:
         found = [self._estimate_one(observation, n, part(progress, n / count, (n + 1) / count)) for n in range(count)]
         maps = {name: np.stack([maps[name] for maps in found]) for name in found[0]}
         internals = {name: maps.pop(name) for name in ("width", "error_confidence")}
-        noise = [level.std / gain for level, gain in zip(observation.noise, observation.gains, strict=True)]
-        ratio = float(np.mean(noise)) / self.noise_std
+        ratio = float(np.mean(observation.noise_over_gain)) / self.noise_std
         notes = []
         if not 1 / NOISE_TOLERANCE < ratio < NOISE_TOLERANCE:
             notes.append(

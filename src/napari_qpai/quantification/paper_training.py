@@ -127,7 +127,7 @@ def _survey(examples: list[Example], uniform: FloatArray) -> tuple[FloatArray, f
         visible = observation.cnr() >= VISIBLE_CNR
         corrections.append(_log_correction(example, uniform)[visible & example.roi])
         signals.append((observation.signal / observation.gains[:, None, None, None])[visible])
-        noise += [level.std / gain for level, gain in zip(observation.noise, observation.gains, strict=True)]
+        noise += observation.noise_over_gain.tolist()
     if not sum(map(len, corrections)):
         raise QpaiError("The training scans show nothing above their noise. Check the device's gain and noise.")
     low, high = np.quantile(np.concatenate(corrections), (0.002, 0.999))

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.threads import map_threads
+from napari_qpai.quantification.noise import MAD_PER_SIGMA
 from napari_qpai.quantification.pooling import Pooled
 from napari_qpai.quantification.scene import Scene, columns, mean_image
 
@@ -120,4 +121,4 @@ class Structures:
 
     def noise_error(self, absorption: FloatArray) -> FloatArray:
         """The median relative error that the noise leaves after pooling."""
-        return 0.6745 * np.sqrt(self.variance) / absorption
+        return MAD_PER_SIGMA * np.sqrt(self.variance) / absorption

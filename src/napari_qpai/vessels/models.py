@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from napari_qpai.core.device import DATA
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.model_file import read_model_file, write_model_file
 from napari_qpai.core.settings import Settings
@@ -42,7 +43,7 @@ class VesselModel:
 
 
 def shipped_model_path(ndim: int) -> Path:
-    return Path(__file__).parents[1] / "data" / "models" / f"vessels-{ndim}d.npz"
+    return DATA / "models" / f"vessels-{ndim}d.npz"
 
 
 def load_model(ndim: int, path: Path | None = None) -> VesselModel:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.progress import Cancelled, Progress, part, silent
 from napari_qpai.io.arrange import arrange
 from napari_qpai.io.formats import format_of, stem
@@ -17,7 +17,7 @@ from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan
 from napari_qpai.workflows.cluster import map_jobs
 from napari_qpai.workflows.mask_files import ROLES, with_mask_files
 from napari_qpai.workflows.recipe import Recipe, Source, scan_sha256
-from napari_qpai.workflows.results import RECIPE, STATISTICS, WouldReplace, remove_unfinished, write_results
+from napari_qpai.workflows.results import RECIPE, STATISTICS, remove_unfinished, write_results
 from napari_qpai.workflows.study import Failure, write_study
 from napari_qpai.workflows.turns import sole_use
 

@@ -34,7 +34,8 @@ def sketch_lights(
     """Of one frame. Without an outline of the tissue, it is found in the scan. A swept probe is over the middle."""
     progress(0, "Finding the tissue")
     shape, spacing_mm = shape_zyx(scan), spacing_zyx(scan)
-    inside = find_tissue(scan, device) if tissue is None and _is_lit(scan, device) else tissue
+    lit = _is_lit(scan, device)
+    inside = find_tissue(scan, device) if tissue is None and lit else tissue
     medium = uniform_medium(device, shape, spacing_mm, None if inside is None else inside.reshape(shape))
     origin, size_mm = medium.origin_mm(device), float(medium.size_mm[::2].max())
     outlines = np.concatenate([_outline(light) for light in device.lights])
@@ -44,7 +45,7 @@ def sketch_lights(
 
     count, off_plane = len(device.lights), max(abs(light.position_mm[1]) for light in device.lights)
     summary = f"{count} light{'s' * (count > 1)}" + f", up to {off_plane:.3g} mm out of the plane" * bool(off_plane)
-    if not _is_lit(scan, device):
+    if not lit:
         return LightSketch(outlines, arrows, None, f"{summary}. No light reaches the image: check the device file.")
     progress(0.3, "Simulating light")
     fluence = sketch_fluence(medium, device, progress).astype(np.float32).reshape(scan.spatial_shape)

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_qpai.core.arrays import Array
-from napari_qpai.core.errors import QpaiError
-from napari_qpai.core.files import folder_aside
+from napari_qpai.core.files import folder_aside, refuse_to_replace
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.network_graphml import write_graph
@@ -32,15 +31,7 @@ def existing_results(folder: Path) -> list[Path]:
 
 
 def check_free(folder: Path, inputs: Sequence[Path | None] = (), overwrite: bool = False) -> None:
-    """Refuse a folder in which results would replace an input or, unasked, any file."""
-    if folder.exists() and not folder.is_dir():
-        raise QpaiError(f"{folder} is a file, not a folder.")
-    taken = existing_results(folder)
-    for path in taken:
-        if any(given and given.exists() and path.samefile(given) for given in inputs):
-            raise QpaiError(f"The results would replace the input, {path}. Choose another folder.")
-    if taken and not overwrite:
-        raise QpaiError(f"{taken[0]} exists. Choose another folder, or replace the results with --overwrite.")
+    refuse_to_replace(folder, FILES, inputs, "input", overwrite)
 
 
 def write_network(

@@ -11,7 +11,7 @@ import numpy as np
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import QUANTITIES, Estimate
-from napari_qpai.core.files import UNFINISHED, folder_aside
+from napari_qpai.core.files import UNFINISHED, folder_aside, refuse_to_replace
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.io.read import read_scan
 from napari_qpai.io.write import write_volume
@@ -27,20 +27,10 @@ RECIPE, STATISTICS = "recipe.toml", "statistics.csv"
 IMAGES = (*QUANTITIES, "signal", "region", "tissue", "kept")
 
 
-class WouldReplace(QpaiError):
-    """Earlier results are in the way. The dock asks, and the command line needs --overwrite."""
-
-
 def check_free(folder: Path, scan: Path | None, ending: ImageFormat = "tif", overwrite: bool = False) -> None:
     """Refuse a folder in which results would replace the scan or, unasked, any file."""
     names = (RECIPE, STATISTICS, *(f"{name}.{ending}" for name in IMAGES))
-    taken = [folder / name for name in names if (folder / name).exists()]
-    if scan and scan.exists() and any(path.samefile(scan) for path in taken):
-        raise QpaiError(f"The results would replace the scan, {scan}. Choose another folder.")
-    if taken and not overwrite:
-        raise WouldReplace(f"{taken[0]} exists. Choose another folder, or replace the results with --overwrite.")
-    if folder.exists() and not folder.is_dir():
-        raise QpaiError(f"{folder} is a file, not a folder.")
+    refuse_to_replace(folder, names, [scan], "scan", overwrite)
 
 
 def write_results(

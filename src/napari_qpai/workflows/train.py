@@ -104,8 +104,7 @@ def _example(case: Case, settings: QuantifySettings) -> Example:
     absorption = np.maximum(absorption, np.float32(1e-4))
     fluence = truth.fluence_per_cm2
     if fluence is None:  # the signal implies it, with the signal's noise
-        noise = np.array([level.std for level in observation.noise]) / observation.gains
-        fluence = np.maximum(observation.cnr(), 0.5) * by_wavelength(noise) / absorption
+        fluence = np.maximum(observation.cnr(), 0.5) * by_wavelength(observation.noise_over_gain) / absorption
     tissue = mask_zyx(drawn, scan, "tissue outline")
     return Example(
         observation,

@@ -54,10 +54,10 @@ class SimulateTab(QWidget):
 class TrainTab(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.method = Choice(_help(TrainSettings, "method"), METHODS)
+        self.method = Choice(TrainSettings.help_for("method"), METHODS)
         self.source = Choice("What the model learns from.", [("new simulations", False), ("a folder of scans", True)])
         self.folder = PathField("the folder of scans", "Each scan.tif needs its scan.truth.npz.")
-        self.gain = Numbers("Gain", "the device's", _help(TrainSettings, "gain"))
+        self.gain = Numbers("Gain", "the device's", TrainSettings.help_for("gain"))
         self.model = PathField("a file for the model", "Where the model is written.", self._ask_model)
         self.numbers, self.scheduler = _numbers(TrainSettings, FEWEST_SCANS), _scheduler()
         _lay_out(
@@ -96,13 +96,13 @@ class EvaluateTab(QWidget):
         sources = [("the viewer's result", False), ("a folder of scans", True)]
         self.source = Choice("The viewer's result needs a layer of true absorption.", sources)
         self.folder = PathField("the folder of scans", "Scans with ground truth that the model was not trained on.")
-        self.method = Choice(_help(QuantifySettings, "method"), METHODS)
+        self.method = Choice(QuantifySettings.help_for("method"), METHODS)
         self.model = PathField(
             "the shipped model",
-            _help(QuantifySettings, "model"),
+            QuantifySettings.help_for("model"),
             lambda: controls.ask_file(self, "Choose a model", "Models (*.npz)"),
         )
-        self.gain = Numbers("Gain", "the device's", _help(QuantifySettings, "gain"))
+        self.gain = Numbers("Gain", "the device's", QuantifySettings.help_for("gain"))
         self.out = PathField("a folder for the report", "Where the tables and figures are written.")
         self._of_folder = {"Folder": self.folder, "Method": self.method, "Model": self.model, "Gain": self.gain}
         _lay_out(self, ("Evaluate", self.source), *self._of_folder.items(), ("Into", self.out))
@@ -121,14 +121,10 @@ def _lay_out(tab: QWidget, *rows: tuple[str, QWidget]) -> None:
     column(tab, form(*rows)).addStretch(1)
 
 
-def _help(settings: type[Settings], field: str) -> str:
-    return settings.model_fields[field].description or ""
-
-
 def _numbers(settings: type[Settings], fewest_scans: int) -> dict[str, QDoubleSpinBox]:
     ranges = {"scans": (fewest_scans, 100_000, 0), "quality": (0.01, 1000, 2), "seed": (0, 2**31, 0)}
     return {
-        name: spin(_help(settings, name), settings.model_fields[name].default, low, high, decimals=decimals)
+        name: spin(settings.help_for(name), settings.model_fields[name].default, low, high, decimals=decimals)
         for name, (low, high, decimals) in ranges.items()
     }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QEvent, QSize, QTimer
-from qtpy.QtWidgets import QMessageBox, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part
@@ -142,7 +142,7 @@ class VesselDock(QWidget):
         if not (folder := folder or controls.ask_folder(self, "Export the network to")):
             return
         overwrite, question = bool(existing_results(folder)), f"{folder.name} already holds a network. Replace it?"
-        if overwrite and QMessageBox.question(self, "Replace results", question) != QMessageBox.StandardButton.Yes:
+        if overwrite and not controls.confirm(self, question):
             return
         self.job.start(
             lambda progress: write_network(

@@ -31,26 +31,23 @@ TEXT_FIELDS = {
 }
 
 
-def tip(name: str) -> str:
-    return NetworkSettings.model_fields[name].description or ""
-
-
 class SourcePanel:
     def __init__(self, viewer: Any, parent: QWidget) -> None:
         self._viewer, self._parent = viewer, parent
         self.image = Choice("An image of vessels, such as a signal or absorption, or a Labels layer that covers them.")
         self.mask = Choice("Look for vessels only where this Labels layer is painted.")
         self.labels = Choice("A Labels layer that covers every vessel within the mask, at its full width.")
-        self.dark = QCheckBox("dark vessels", toolTip=tip("dark"))
+        self.dark = QCheckBox("dark vessels", toolTip=NetworkSettings.help_for("dark"))
         self.loops = QCheckBox("allow loops", toolTip="Allow cycles, for capillary beds and projections.")
-        self.sampler = Choice(tip("sampler"), [(name, name) for name in get_args(Sampler)])
+        self.sampler = Choice(NetworkSettings.help_for("sampler"), [(name, name) for name in get_args(Sampler)])
         self.numbers = {
-            "samples": spin(tip("samples"), DEFAULTS.samples, 8, 10**7),
-            "time_limit_s": spin(tip("time_limit_s"), DEFAULTS.time_limit_s, 1, 10**6, " s"),
-            "seed": spin(tip("seed"), DEFAULTS.seed, 0, 10**9),
+            "samples": spin(NetworkSettings.help_for("samples"), DEFAULTS.samples, 8, 10**7),
+            "time_limit_s": spin(NetworkSettings.help_for("time_limit_s"), DEFAULTS.time_limit_s, 1, 10**6, " s"),
+            "seed": spin(NetworkSettings.help_for("seed"), DEFAULTS.seed, 0, 10**9),
         }
         self.texts = {
-            name: QLineEdit(placeholderText=hint, toolTip=tip(name)) for name, (_, hint) in TEXT_FIELDS.items()
+            name: QLineEdit(placeholderText=hint, toolTip=NetworkSettings.help_for(name))
+            for name, (_, hint) in TEXT_FIELDS.items()
         }
         fields = {name: (TEXT_FIELDS[name][0], field) for name, field in self.texts.items()}
         choose = button("…", "Choose a model file.", self._choose_model)
