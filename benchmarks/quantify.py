@@ -35,10 +35,13 @@ def scan_for(device, shape):
     if device == "swept-probe":
         return read_scan(sample_path())
     device = load_device(device)
-    scan = simulate_scan(device.model_copy(update={"wavelengths_nm": ()}) if shape else device, 5, 0.5).scan
+    scan = simulate_scan(device.but(simulator={"wavelengths_nm": ()}) if shape else device, 5, 0.5).scan
     if shape is None:
         return scan
-    data = enlarge(scan.data, shape) + np.random.default_rng(0).standard_normal(shape, np.float32) * device.noise.std
+    data = (
+        enlarge(scan.data, shape)
+        + np.random.default_rng(0).standard_normal(shape, np.float32) * device.calibration.noise.std
+    )
     return replace(scan, data=data, spacing_mm=resized_spacing(scan.spacing_mm, scan.spatial_shape, shape))
 
 

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 
 from napari_qpai import Volume, load_device, simulate_fluence
-from napari_qpai.core.device import built_in_devices
+from napari_qpai.devices.device import built_in_devices
 from napari_qpai.optics.settings import FluenceSettings
 from napari_qpai.simulation.phantoms import random_phantom
 from napari_qpai.simulation.scans import simulate_light, simulate_scan

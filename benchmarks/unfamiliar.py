@@ -28,18 +28,20 @@ def one_wavelength(scan, truth):
 def trials(case, seed):
     """Each trial's name, scan, truth, device and gain."""
     device, (scan, truth) = case.device, one_wavelength(*read_labelled(case.path))
-    yield "nothing wrong", scan, truth, device, device.gain
+    yield "nothing wrong", scan, truth, device, device.calibration.gain
     for factor in (0.3, 0.7, 3):
-        yield f"gain × {factor:g}", scan, truth, device, factor * device.gain
-    yield "another device", scan, truth, load_device(WRONG_DEVICE[device.name]), device.gain
+        yield f"gain × {factor:g}", scan, truth, device, factor * device.calibration.gain
+    yield "another device", scan, truth, load_device(WRONG_DEVICE[device.name]), device.calibration.gain
     ranges = device.tissue.model_copy(update={"vessel_absorption_per_cm": (30, 60)})
-    strong = device.model_copy(update={"tissue": ranges, "wavelengths_nm": ()})
-    yield "vessels of 30–60/cm", *simulate_scan(strong, seed, 0.5), device, device.gain
-    noise = np.random.default_rng(seed).normal(device.noise.mean, device.noise.std, scan.data.shape)
-    yield "pure noise", replace(scan, data=noise), truth, device, device.gain
+    strong = device.but(tissue=ranges, simulator={"wavelengths_nm": ()})
+    yield "vessels of 30–60/cm", *simulate_scan(strong, seed, 0.5), device, device.calibration.gain
+    noise = np.random.default_rng(seed).normal(
+        device.calibration.noise.mean, device.calibration.noise.std, scan.data.shape
+    )
+    yield "pure noise", replace(scan, data=noise), truth, device, device.calibration.gain
     seen = as_linear_array(scan)
-    yield "limited view and band", seen, truth, device, device.gain
-    yield "the same, negatives clipped", replace(seen, data=seen.data.clip(0)), truth, device, device.gain
+    yield "limited view and band", seen, truth, device, device.calibration.gain
+    yield "the same, negatives clipped", replace(seen, data=seen.data.clip(0)), truth, device, device.calibration.gain
 
 
 if __name__ == "__main__":

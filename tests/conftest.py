@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from napari_qpai.core.device import load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
+from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import load_device
 from napari_qpai.io.write import write_volume
 from napari_qpai.optics.spectra import haemoglobin_per_cm
 from napari_qpai.quantification.models import MODELS, file_sha256
@@ -40,7 +41,7 @@ def two_vessels(seed=0, shape=(24, 10, 28), wavelengths_nm=None, frames=None):
 def quick_quantify(scan, device, settings, *, tissue=None, noise_region=None, reference_region=None, progress=silent):
     """Divide by light that falls with depth. It returns all that the default method does."""
     progress(0.5, "Dividing")
-    signal, gain = scan.data, settings.gain or load_device(device).gain
+    signal, gain = scan.data, settings.gain or load_device(device).calibration.gain
     if not np.isfinite(signal).any():
         raise QpaiError("The scan holds no finite value.")
     fluence = np.broadcast_to(light(scan.spatial_shape, scan.known_spacing_mm()), signal.shape)
@@ -76,7 +77,7 @@ def quick_quantify(scan, device, settings, *, tissue=None, noise_region=None, re
         {name: np.ascontiguousarray(data, np.float32) for name, data in maps.items()},
         region,
         np.ones_like(region) if tissue is None else tissue,
-        notes=("The light is taken to fall with depth.",),
+        notes=(Note("stand_in", "The light is taken to fall with depth."),),
         relative_to=None if gain or reference_region is not None else "a background absorption of 0.1/cm",
         model_sha256=file_sha256(settings.model or MODELS / "any.default.npz"),
     )

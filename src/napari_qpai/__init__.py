@@ -6,7 +6,7 @@ from typing import Any
 _HOMES = {
     "Cancelled": "core.progress",
     "ConfidenceRanking": "quantification.selection",
-    "Device": "core.device",
+    "Device": "devices.device",
     "Estimate": "core.estimate",
     "FluenceSettings": "optics.settings",
     "NetworkSettings": "vessels.settings",
@@ -15,7 +15,7 @@ _HOMES = {
     "ReadOptions": "io.options",
     "Volume": "core.volume",
     "infer_network": "vessels.inference",
-    "load_device": "core.device",
+    "load_device": "devices.device",
     "quantify": "quantification.quantify",
     "read_scan": "io.read",
     "simulate_fluence": "optics.fluence",

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from napari_qpai.cli.main import main
-from napari_qpai.core.device import Device, load_device
+from napari_qpai.devices.device import Device, load_device
 
 
 @pytest.fixture(autouse=True)

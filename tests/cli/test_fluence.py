@@ -52,7 +52,7 @@ def test_scattering_by_voxel():
 
 def test_the_solvers_agree():
     save("mua.tif", 0.2, shape=(10, 20, 20), spacing=(1, 1, 1))
-    answers = [fluence(f"--photons 1e5 {way}").sum(axis=(1, 2)) for way in ("", "--no-windows", "--solver diffusion")]
+    answers = [fluence(f"--photons 6e5 {way}").sum(axis=(1, 2)) for way in ("", "--no-windows", "--solver diffusion")]
     np.testing.assert_allclose(answers[0], answers[1], rtol=0.03)
     np.testing.assert_allclose(answers[0][1:], answers[2][1:], rtol=0.07)  # diffusion fails in the first millimetre
 

@@ -8,8 +8,12 @@ import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_qpai.core.device import Anatomy, Device, Grid, Light, Noise, Tissue, built_in_devices, load_device
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.devices.calibration import Noise
+from napari_qpai.devices.device import Device, built_in_devices, load_device
+from napari_qpai.devices.light import Light
+from napari_qpai.devices.simulator import Anatomy, ImageGrid
+from napari_qpai.devices.tissue import TissuePrior
 
 STORED = Path(__file__).with_name("device_v1.toml")
 TEXT = STORED.read_text("utf-8")
@@ -34,10 +38,10 @@ def with_line(line):
 
 def test_a_file_of_the_first_format_opens():
     device = load_device(STORED)
-    assert device.lights[0].size_mm == (8, 4)
+    assert device.scanner.emitters[0].size_mm == (8, 4)
     assert device.tissue.reduced_scattering_per_cm == (10, 10)
-    assert device.anatomy.vessel_count == (3, 3)
-    assert device.grid.spacing_mm == (0.5, 1, 0.4)
+    assert device.simulator.anatomy.vessel_count == (3, 3)
+    assert device.simulator.grid.spacing_mm == (0.5, 1, 0.4)
 
 
 @pytest.mark.parametrize("name", [*built_in_devices(), STORED])
@@ -49,16 +53,16 @@ def test_a_device_survives_toml_and_json(name, tmp_path):
 
 def test_the_manual_lists_every_key():
     manual = (Path(__file__).parents[2] / "docs" / "devices.md").read_text("utf-8")
-    keys = {key for table in (Device, Light, Tissue, Anatomy, Noise, Grid) for key in table.model_fields}
+    keys = {key for table in (Device, Light, TissuePrior, Anatomy, Noise, ImageGrid) for key in table.model_fields}
     assert not {key for key in keys if not re.search(rf"`\[*{key}\]*`", manual)}
 
 
 def test_gain_by_wavelength():
-    assert load_device(STORED).gain_at(850) == 520.5
-    assert load_device("wide-field").gain_at(None) == 500
-    assert load_device("msot-ring").gain_at(700) is None
+    assert load_device(STORED).calibration.gain_at(850) == 520.5
+    assert load_device("wide-field").calibration.gain_at(None) == 500
+    assert load_device("msot-ring").calibration.gain_at(700) is None
     with pytest.raises(QpaiError, match="760, 850 nm, but none for 800 nm"):
-        load_device(STORED).gain_at(800)
+        load_device(STORED).calibration.gain_at(800)
 
 
 @pytest.mark.parametrize(
@@ -73,23 +77,20 @@ def test_files_as_people_save_them(load, content):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('size_mm = "25 mm"', "lights[1].size_mm: give one number with no unit, or two as [1, 2]"),
-        ("size_mm = true", "lights[1].size_mm: give one number with no unit, or two as [1, 2]"),
-        ("size_mm = -1", "lights[1].size_mm: Input should be greater than or equal to 0"),
-        ("spread_rad = 12", "lights[1].spread_rad: Input should be less than or equal to 1.5"),
-        ("position_mm = [0, 0]", "lights[1].position_mm: give three numbers with no unit, as [z, y, x]"),
-        ("direction = [0, 2, 0]", "lights[1]: direction and along must be non-zero and not parallel"),
-        ("direction = [1e-200, 0, 0]", "lights[1]: direction and along must be non-zero and not parallel"),
-        ('shape = "line"', 'lights[1]: a line has one size_mm: for a width too, use shape = "rectangle"'),
-        ("vessel_radius_mm = [2, 1]", "anatomy.vessel_radius_mm: give the lower bound first"),
+        ('size_mm = "25 mm"', "scanner.lights[1].size_mm: give one number with no unit, or two as [1, 2]"),
+        ("size_mm = true", "scanner.lights[1].size_mm: give one number with no unit, or two as [1, 2]"),
+        ("size_mm = -1", "scanner.lights[1].size_mm: Input should be greater than or equal to 0"),
+        ("spread_rad = 12", "scanner.lights[1].spread_rad: Input should be less than or equal to 1.5"),
+        ("position_mm = [0, 0]", "scanner.lights[1].position_mm: give three numbers with no unit, as [z, y, x]"),
+        ("direction = [0, 2, 0]", "scanner.lights[1]: direction and along must be non-zero and not parallel"),
+        ("direction = [1e-200, 0, 0]", "scanner.lights[1]: direction and along must be non-zero and not parallel"),
+        ('shape = "line"', 'scanner.lights[1]: a line has one size_mm: for a width too, use shape = "rectangle"'),
+        ("vessel_radius_mm = [2, 1]", "simulator.anatomy.vessel_radius_mm: give the lower bound first"),
         ('anisotropy = "0,9"', "tissue.anisotropy: give a plain number, with a decimal point and no unit"),
-        ("std = nan", "noise.std: Input should be a finite number"),
-        ('gain = "high"', "gain: give one number, or a list of them"),
-        ("gain = [1, 2, 3]", "gain: give one number, or one for each of wavelengths_nm"),
-        ("wavelengths_nm = [0.76, 850]", "wavelengths_nm[1]: Input should be greater than or equal to 100"),
-        ("wavelengths_nm = [850, 850]", "wavelengths_nm: give each wavelength once"),
-        ("wavelengths_nm = 850", "wavelengths_nm: give a list, in square brackets"),
-        ("format_version = 2", "format_version: Input should be 1"),
+        ("std = nan", "calibration.noise.std: Input should be a finite number"),
+        ('gain = "high"', "calibration.gain: give one number, or a list of them"),
+        ("gain = [1, 2, 3]", "calibration: give one gain, or one for each of wavelengths_nm"),
+        ("format_version = 3", "format_version: version 3 is newer than this napari-qpai reads. Upgrade it"),
     ],
 )
 def test_a_mistake_names_its_key_and_nothing_else(load, line, message):
@@ -101,11 +102,14 @@ def test_a_mistake_names_its_key_and_nothing_else(load, line, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (with_line("wavelengths_nm = [0.76, 850]"), "wavelengths_nm[1]: Input should be greater than or equal to 100"),
+        (with_line("wavelengths_nm = [850, 850]"), "wavelengths_nm: give each wavelength once"),
+        (with_line("wavelengths_nm = 850"), "wavelengths_nm: give a list, in square brackets"),
         ("", "mine.toml is empty"),
         ("# to do\n", "mine.toml is empty"),
         ('name = "dark"', "lights: missing"),
         ('name = "dark"\nlights = []', "lights: give at least 1"),
-        (TEXT.replace("[[lights]]", "[lights]"), "start each with [[lights]]"),
+        (TEXT.replace("[[lights]]", "[lights]"), "start each with [[scanner.lights]]"),
         (TEXT.replace("[tissue]", "[[tissue]]"), "tissue: give a table"),
         (TEXT.replace("anisotropy", "g"), "tissue.g: unknown key"),
         (TEXT + "[[lights]]\n" * 50, "; and 95 more."),
@@ -151,4 +155,4 @@ def test_any_value_is_kept_or_refused_in_one_line_that_names_a_key(load, data, v
 @given(st.integers(0, len(TEXT)), st.integers(0, 20), st.binary(max_size=4))
 def test_damaged_text_raises_nothing_but_a_message(load, start, length, junk):
     with suppress(QpaiError):
-        assert load(TEXT.encode()[:start] + junk + TEXT.encode()[start + length :]).lights
+        assert load(TEXT.encode()[:start] + junk + TEXT.encode()[start + length :]).scanner.lights

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from napari_qpai import QpaiError
-from napari_qpai.io.read import ReadOptions, read_mask, read_scan
+from napari_qpai.io.masks import read_mask
+from napari_qpai.io.read import ReadOptions, read_scan
 
 XYZ = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6) - 50
 DIRECTIONS = np.diag([0.1, 0.2, 0.5])

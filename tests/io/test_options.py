@@ -6,7 +6,8 @@ import tifffile
 from pydantic import ValidationError
 
 from napari_qpai import QpaiError, Volume, write_volume
-from napari_qpai.io.read import ReadOptions, is_readable, read_mask, read_scan
+from napari_qpai.io.masks import read_mask
+from napari_qpai.io.read import ReadOptions, is_readable, read_scan
 
 STORED = np.arange(4 * 5 * 6, dtype=np.float32).reshape(4, 5, 6)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_qpai.core.device import load_device
+from napari_qpai.devices.device import load_device
 from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
@@ -50,7 +50,7 @@ def test_it_follows_monte_carlo_in_a_cylinder_lit_through_water():
     z, _, x = np.indices((40, 1, 40)) - 19.5
     tissue = np.hypot(z, x) < 17
     medium = Medium(MUA * tissue, REDUCED / 0.3 * tissue, 0.7, (0.7, 2, 0.7), margin_mm=(0, 14, 0))
-    ring = load_device("msot-ring")
+    ring = load_device("msot-ring").scanner
     ratio = diffuse(medium, ring)[tissue] / transport(medium, ring, 1_000_000, 0)[0][tissue]
     assert np.median(abs(ratio - 1)) < 0.06
 

@@ -66,7 +66,7 @@ def test_a_margin_acts_as_more_voxels(beam):
     absorption = np.random.default_rng(0).uniform(0.1, 2, (5, 4, 6))
     padded = Medium(np.pad(absorption, ((0, 3), (2, 2), (4, 4)), "edge"), 30, 0.7, (1, 1, 1), padding=(3, 2, 4))
     extended = Medium(absorption, 30, 0.7, (1, 1, 1), margin_mm=(3, 2, 4))
-    a, b = (transport(medium, beam(8), 300_000, seed)[0] for seed, medium in enumerate((padded, extended)))
+    a, b = (transport(medium, beam(8), 2_000_000, seed)[0] for seed, medium in enumerate((padded, extended)))
     np.testing.assert_allclose(a.sum(axis=(1, 2)), b.sum(axis=(1, 2)), rtol=0.02)
 
 
@@ -76,10 +76,10 @@ def test_weight_windows_lower_the_deep_noise_without_bias(beam):
     medium, device = Medium(absorption, 20, 0.5, (1, 2, 2)), beam(12)
 
     def depth_profiles(photons, windows):
-        return np.array([transport(medium, device, photons, n, windows=windows)[0].sum(axis=(1, 2)) for n in range(12)])
+        return np.array([transport(medium, device, photons, n, windows=windows)[0].sum(axis=(1, 2)) for n in range(30)])
 
-    plain, split = depth_profiles(150_000, None), depth_profiles(30_000, weight_windows(medium, device))
-    error = np.sqrt((plain.var(axis=0) + split.var(axis=0)) / 11)
+    plain, split = depth_profiles(60_000, None), depth_profiles(20_000, weight_windows(medium, device))
+    error = np.sqrt((plain.var(axis=0) + split.var(axis=0)) / 29)
     assert (abs(plain.mean(axis=0) - split.mean(axis=0)) < 4 * error).all()
     assert split[:, -3:].std(axis=0).sum() < plain[:, -3:].std(axis=0).sum()
     assert weight_windows(replace(medium, scattering_per_cm=1), device) is None

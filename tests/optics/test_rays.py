@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.rays import emit_rays, share_entering
 
@@ -41,12 +41,12 @@ def test_spread(beam, spread, factor):
 def test_lights_outside_the_box_enter_where_geometry_says_and_share_their_energy():
     above = {"shape": "disc", "size_mm": 0, "position_mm": (-20, 0, 0), "direction": (2, 1, 0), "energy": 3}
     beside = {"shape": "disc", "size_mm": 0, "position_mm": (30, 80, 5), "direction": (0, -1, 0)}
-    points, counts = np.unique(emit(Device(name="two", lights=[above, beside]))[0].round(3), axis=0, return_counts=True)
+    points, counts = np.unique(emit(Scanner(lights=[above, beside]))[0].round(3), axis=0, return_counts=True)
     assert points.tolist() == [[0, 10, 0], [30, 50, 5]]
     assert counts / counts.sum() == pytest.approx((0.75, 0.25), abs=0.001)
 
 
 def test_light_that_misses_the_box_is_lost(beam):
     assert share_entering(beam(200), BOX) == pytest.approx(0.25, abs=0.005)
-    with pytest.raises(QpaiError, match="No light of device beam reaches"):
+    with pytest.raises(QpaiError, match="No light of the scanner reaches"):
         share_entering(beam(position_mm=(-1, 0, 0), direction=(-1, 0, 0)), BOX)

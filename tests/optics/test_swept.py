@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from napari_qpai.core import threads
-from napari_qpai.core.device import load_device
+from napari_qpai.devices.device import load_device
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.shared_paths import paths_can_be_shared, swept_fluence
 
-PROBE = load_device("swept-probe")
+PROBE = load_device("swept-probe").scanner
 
 
 def scene(slices=8):
@@ -32,7 +32,7 @@ def plain():
 @pytest.mark.parametrize("index", [0, 4])
 def test_a_swept_slice_is_lit_as_by_a_fixed_probe_over_it(plain, index):
     shift = np.array([0, (index - 3.5) * 2, 0])
-    lights = tuple(light.model_copy(update={"position_mm": light.position_mm + shift}) for light in PROBE.lights)
+    lights = tuple(light.model_copy(update={"position_mm": light.position_mm + shift}) for light in PROBE.emitters)
     fixed = transport(scene(), PROBE.model_copy(update={"swept": False, "lights": lights}), 1_000_000, 1)[0]
     np.testing.assert_allclose(plain[:, index], profiles(fixed)[:, index], rtol=0.04)
 

@@ -54,11 +54,9 @@ def test_a_ring_finds_the_body_and_beams_wider_than_stated(extra_rad):
     from napari_qpai.quantification.beam_spread import widened
 
     device = load_device("msot-ring")
-    uniform = device.anatomy.model_copy(update={"vessel_count": (0, 0), "variety": 0})
+    uniform = device.simulator.anatomy.model_copy(update={"vessel_count": (0, 0), "variety": 0})
     ranges = device.tissue.model_copy(update={"background_absorption_per_cm": (0.4, 0.4)})
-    scan, truth = simulate_scan(
-        widened(device, extra_rad).model_copy(update={"anatomy": uniform, "tissue": ranges}), 4, 0.5
-    )
+    scan, truth = simulate_scan(widened(device, extra_rad).but(simulator={"anatomy": uniform}, tissue=ranges), 4, 0.5)
     assert (find_tissue(scan, device) != truth.tissue).mean() < 0.02
     estimate = quantify(scan, device, QuantifySettings(gain=1000))
     assert np.median(error(estimate, truth.absorption_per_cm)[truth.tissue]) < 0.1
@@ -67,7 +65,7 @@ def test_a_ring_finds_the_body_and_beams_wider_than_stated(extra_rad):
 
 def test_the_gain_comes_from_a_reference_or_else_from_a_stated_assumption(plane):
     drawn = plane()
-    device = drawn.device.model_copy(update={"gain": None})
+    device = drawn.device.but(calibration={"gain": None})
     known = QuantifySettings(reference_absorption_per_cm=(float(drawn.absorption[drawn.artery][0]),))
     referenced = quantify(drawn.scan, device, known, reference_region=drawn.artery)
     assert referenced.relative_to is None
@@ -83,7 +81,7 @@ def test_the_gain_comes_from_a_reference_or_else_from_a_stated_assumption(plane)
 @pytest.mark.parametrize(("factor", "offset"), [(2.0**-40, 0), (2.0**25, 0), (1, 1000)])
 def test_the_signals_unit_changes_nothing(plane, factor, offset):
     drawn = plane()
-    device = drawn.device.model_copy(update={"noise": drawn.device.noise.model_copy(update={"mean": offset})})
+    device = drawn.device.but(calibration={"noise": {"mean": offset}})
     scaled = replace(drawn.scan, data=drawn.scan.data * factor + offset)
     found = quantify(scaled, device, QuantifySettings(gain=2000 * factor)).maps["absorption"]
     assert np.median(abs(found / quantify(drawn.scan, drawn.device).maps["absorption"] - 1)[drawn.vein]) < 0.02

@@ -13,11 +13,11 @@ STORED = {method: Path(__file__).with_name(f"{method}_v1.npz") for method in ("d
 
 def run(method, model, device=None):
     trained_for = read_model_file(STORED[method], ModelHeader)[0].device
-    z, x = np.indices(trained_for.grid.shape[::2])
+    z, x = np.indices(trained_for.simulator.grid.shape[::2])
     signal = 200 * np.exp(-z / 6) * (1 + 12 * (np.hypot(z - 8, x - 10) < 3)) + np.random.default_rng(0).normal(
         0, 2, z.shape
     )
-    scan = Volume(signal, "zx", trained_for.grid.spacing_mm[::2])
+    scan = Volume(signal, "zx", trained_for.simulator.grid.spacing_mm[::2])
     return quantify(scan, device or trained_for, QuantifySettings(method=method, model=model))
 
 
@@ -52,10 +52,10 @@ def test_a_model_for_another_method_or_device_is_refused():
 def test_other_tissue_or_another_grid_gets_the_general_model():
     def chosen(shape=(9, 9, 9), size_mm=0.5, **changes):
         scan = Volume(np.random.default_rng(0).random(shape), "zyx", (size_mm,) * 3)
-        return model_path(observe(scan, device.model_copy(update=changes), QuantifySettings())).name
+        return model_path(observe(scan, device.but(**changes), QuantifySettings())).name
 
     device = load_device("wide-field")
-    assert chosen(name="mine", gain=7) == "wide-field.default.npz"
+    assert chosen(name="mine", calibration={"gain": 7}) == "wide-field.default.npz"
     other = device.tissue.model_copy(update={"vessel_absorption_per_cm": (1, 30)})
     assert chosen(tissue=other) == chosen(size_mm=0.1) == chosen(shape=(9, 1, 9)) == "any.default.npz"
 

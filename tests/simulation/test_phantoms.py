@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.spectra import haemoglobin_per_cm, water_per_cm
 from napari_qpai.simulation.phantoms import random_phantom
 from napari_qpai.simulation.tubes import STEP_MM, fill_share, grow_vessel

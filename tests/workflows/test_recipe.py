@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_qpai import Estimate, QpaiError, QuantifySettings, Volume, load_device
-from napari_qpai.core.device import built_in_devices
+from napari_qpai.devices.device import built_in_devices
 from napari_qpai.workflows.choices import Selection
 from napari_qpai.workflows.recipe import Recipe, Record, Source
 from napari_qpai.workflows.regions import drawn_mask, place_regions

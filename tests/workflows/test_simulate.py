@@ -1,8 +1,8 @@
 import pytest
 
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Cancelled
+from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import read_labelled
 from napari_qpai.workflows import simulate as workflow
 from napari_qpai.workflows.simulate import SimulateSettings, cases_in, simulate, simulation_in
@@ -67,7 +67,9 @@ def test_other_scans_are_never_replaced_or_mixed_in(tmp_path):
 
 
 def test_a_corrected_device_may_use_the_same_folder(tmp_path):
-    away = Device(name="away", lights=[LIGHT | {"position_mm": (-5, 0, 0), "direction": (-1, 0, 0)}], grid=DEVICE.grid)
+    away = Device(
+        name="away", lights=[LIGHT | {"position_mm": (-5, 0, 0), "direction": (-1, 0, 0)}], grid=DEVICE.simulator.grid
+    )
     with pytest.raises(QpaiError, match="No light"):
         run(tmp_path, device=away)
     run(tmp_path, 1)
@@ -92,7 +94,7 @@ def test_any_device_records_each_scans_own(tmp_path):
     assert cases == cases_in(tmp_path)
     assert cases[0].device != cases[1].device
     for path, device in cases:
-        assert read_labelled(path).scan.spatial_shape == tuple(n for n in device.grid.shape if n > 1)
+        assert read_labelled(path).scan.spatial_shape == tuple(n for n in device.simulator.grid.shape if n > 1)
 
 
 def test_a_record_of_the_first_format_opens(tmp_path):

@@ -56,7 +56,7 @@ def test_own_scans_need_only_their_true_absorption(scans, tmp_path):
         shutil.copy(path, tmp_path)
         with np.load(path.with_suffix(".truth.npz")) as truth:
             np.savez(tmp_path / f"{path.stem}.truth.npz", absorption_per_cm=truth["absorption_per_cm"])
-    unknown = load_device(DEVICE).model_copy(update={"gain": None})
+    unknown = load_device(DEVICE).but(calibration={"gain": None})
     with pytest.raises(QpaiError, match="needs the gain"):
         train(unknown, tmp_path / "model" / "m.npz", data=tmp_path)
     header = train(unknown, tmp_path / "model" / "m.npz", TrainSettings(gain=2000), data=tmp_path)

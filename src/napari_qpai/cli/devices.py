@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from napari_qpai.core.device import built_in_devices, device_path, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.files import atomic_path
+from napari_qpai.devices.device import built_in_devices, device_path, load_device
 
 
 def devices(device: str | None = None, /, *, check: bool = False, out: Path | None = None) -> None:

@@ -51,8 +51,9 @@ def train_vessels(
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.errors import QpaiError
     from napari_qpai.core.files import atomic_path
+    from napari_qpai.io.masks import read_mask
     from napari_qpai.io.network_graphml import read_annotated_graph
-    from napari_qpai.io.read import read_mask, read_scan
+    from napari_qpai.io.read import read_scan
     from napari_qpai.vessels.training.costs import fit_costs
     from napari_qpai.vessels.training.train import train_model
     from napari_qpai.workflows.vessel_training import LabelledImage, cost_flags, train_on_labels

@@ -39,8 +39,9 @@ def vessels(
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.errors import QpaiError
     from napari_qpai.core.progress import part
+    from napari_qpai.io.masks import read_mask
     from napari_qpai.io.network_graphml import is_graph, read_graph
-    from napari_qpai.io.read import read_mask, read_scan
+    from napari_qpai.io.read import read_scan
     from napari_qpai.vessels.inference import infer_network
     from napari_qpai.workflows.network_results import check_free, write_network
     from napari_qpai.workflows.network_tables import summary

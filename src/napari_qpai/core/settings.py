@@ -29,9 +29,23 @@ class Settings(BaseModel):
     def help_for(cls, field: str) -> str:
         return cls.model_fields[field].description or ""
 
+    def but(self, **changes: object) -> Self:
+        """A copy with other values. For a table, a dictionary changes only the keys that it has."""
+        for name, value in changes.items():
+            if isinstance(value, dict) and isinstance(table := getattr(self, name), Settings):
+                changes[name] = table.but(**value)
+        return self.model_copy(update=changes)
+
     def write_toml(self, path: Path) -> None:
         with atomic_path(path) as partial:
             partial.write_text(tomli_w.dumps(self.model_dump(mode="json", exclude_none=True)), "utf-8")
+
+
+def refuse_newer(content: Any, latest: int) -> None:
+    """Before a stored file's keys are checked, which a later format may have changed."""
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > latest:
+        raise ValueError(f"format_version: version {version} is newer than this napari-qpai reads. Upgrade it")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

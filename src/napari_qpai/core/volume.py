@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from napari_qpai.core.aperture import Aperture
 from napari_qpai.core.errors import QpaiError
 
 Vector = tuple[float, float, float]
@@ -51,6 +52,10 @@ class Volume:
     """What neither the file nor the user stated: a sentence for each reading option that would settle it."""
     unitless_spacing: tuple[float, ...] | None = None
     """A voxel size that the file gives without a unit. It is shown, and never computed with."""
+    aperture: Aperture | None = None
+    """Where the detectors stood, if the file says."""
+    reconstruction: str = ""
+    """The method of `reconstruct` that made it. Empty for any other software's image."""
 
     def __post_init__(self) -> None:
         if self.axes.removeprefix("t").removeprefix("w") not in ("zyx", "zx") or len(self.axes) != self.data.ndim:

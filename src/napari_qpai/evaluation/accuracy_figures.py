@@ -12,7 +12,7 @@ from matplotlib.ticker import FormatStrFormatter
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.evaluation.colours import CONFIDENCE
-from napari_qpai.evaluation.metrics import PAIRS, RANKINGS, SHARES
+from napari_qpai.evaluation.metrics import ERRORS, PAIRS, RANKINGS, SHARES
 from napari_qpai.evaluation.saving import plain
 
 MOST_POINTS = 6000
@@ -43,7 +43,7 @@ def example_figure(planes: list[Plane]) -> Figure:
     grid = figure.subplots(len(planes), len(names), squeeze=False)
     for column, name in zip(grid.T, names, strict=True):
         values = np.concatenate([plane.maps[name].ravel() for plane in planes])
-        is_error = name.endswith("error")
+        is_error = name in ERRORS
         low, high = (0, 100) if is_error else np.nanquantile(values, (0.01, 0.995))
         colours = "Reds" if is_error else "gray" if name == "signal" else CONFIDENCE
         for axes, plane in zip(column, planes, strict=True):
@@ -118,9 +118,7 @@ def ranking_figure(voxels: pd.DataFrame, shares: pd.DataFrame) -> Figure:
     for ranking in RANKINGS["absorption_error"]:
         top = _select(shares, "region", "absorption_error", ranking, "scan")
         style = {"confidence_joint": "-o", "absorption_error": "k:"}.get(ranking, "-")
-        choice.plot(
-            SHARES, top["median"], style, ms=3, label="true error" if ranking.endswith("error") else LABELS[ranking]
-        )
+        choice.plot(SHARES, top["median"], style, ms=3, label="true error" if ranking in ERRORS else LABELS[ranking])
     choice.set(xlabel="top % of each scan's region", ylabel=f"median {LABELS['absorption_error']}", ylim=0)
     choice.legend(title="chosen by", fontsize=8)
     region = voxels[voxels["in_region"]]

@@ -5,6 +5,7 @@ from matplotlib import colormaps
 from matplotlib.colors import Colormap, LinearSegmentedColormap
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.quantities import quantity_of
 
 MOST_SAMPLES = 200_000
 
@@ -14,17 +15,20 @@ CONFIDENCE = LinearSegmentedColormap.from_list("confidence", ["#0a0a50", "#6a147
 OXYGENATION = LinearSegmentedColormap.from_list("oxygenation", ["#1f4fff", "#b9a8c9", "#f01e1e"])
 """Blue for venous blood and red for arterial, with no black or white that could pass for a missing value."""
 
+_COLOURS = {
+    "signal": colormaps["gray"],
+    "absorption": colormaps["viridis"],
+    "fluence": colormaps["cividis"],
+    "saturation": OXYGENATION,
+    "concentration": colormaps["inferno"],
+    "confidence": CONFIDENCE,
+    "error": colormaps["magma"],
+}
+
 
 def colour_map(quantity: str) -> Colormap:
     """The colour map for "signal" or a name in `QUANTITIES`."""
-    if quantity.startswith("confidence"):
-        return CONFIDENCE
-    if quantity.endswith("error"):
-        return colormaps["magma"]
-    if quantity.startswith("so2"):
-        return OXYGENATION
-    names = {"signal": "gray", "cnr": "gray", "fluence": "cividis"}
-    return colormaps["inferno" if quantity.endswith("haemoglobin") else names.get(quantity, "viridis")]
+    return _COLOURS[quantity_of(quantity).kind]
 
 
 def signal_limits(image: FloatArray) -> tuple[float, float] | None:
@@ -36,7 +40,8 @@ def signal_limits(image: FloatArray) -> tuple[float, float] | None:
 
 def colour_limits(quantity: str, image: FloatArray, region: BoolArray) -> tuple[float, float]:
     """Finite limits that suit the voxels of the region, whatever outliers the image holds."""
-    if quantity.startswith("so2") and not quantity.endswith("error"):
+    kind = quantity_of(quantity).kind
+    if kind == "saturation":
         return 0, 1
     if quantity == "signal" and (limits := signal_limits(image)):
         return limits
@@ -45,11 +50,11 @@ def colour_limits(quantity: str, image: FloatArray, region: BoolArray) -> tuple[
     if not everywhere.size:
         return 0, 1
     # Where little light arrives, estimates can be wild, so the region alone sets the top of their scale.
-    estimated = quantity.startswith("absorption") or quantity.endswith(("haemoglobin", "error"))
+    estimated = kind in ("absorption", "concentration", "error")
     tops = [np.quantile(inside, 0.99)] if inside.size else []
     if not (estimated and tops):
         tops.append(np.quantile(everywhere, 0.999))
-    signed = quantity.startswith("confidence") or quantity in ("signal", "cnr")
+    signed = kind in ("confidence", "signal")
     low, high = float(np.quantile(everywhere, 0.01)) if signed else 0.0, float(max(tops))
     if high <= low:
         high = float(everywhere.max())

@@ -8,6 +8,7 @@ import pandas as pd
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.estimate import Estimate
 from napari_qpai.core.progress import Progress, silent
+from napari_qpai.core.quantities import quantity_of
 from napari_qpai.core.truth import Truth
 from napari_qpai.quantification import confidence
 
@@ -25,6 +26,7 @@ RANKINGS = {
     ),
     "so2_error": ("confidence_so2", "signal", "so2_error"),
 }
+ERRORS = {*RANKINGS, "expected_error", "so2_linear_error"}
 PAIRS = {"fluence_error": "confidence_epistemic", "absorption_error": "confidence_joint"}
 """Each error, and the confidence that should foretell it."""
 
@@ -35,7 +37,7 @@ def error_maps(estimate: Estimate, truth: Truth) -> dict[str, Array]:
     found: dict[str, Array] = {
         name: image
         for name, image in maps.items()
-        if name.startswith("confidence") or name in ("cnr", "expected_error")
+        if quantity_of(name).kind == "confidence" or name in ("cnr", "expected_error")
     }
     found |= {"signal": estimate.scan.data, "true_absorption": true, **estimate.internals}
     with np.errstate(all="ignore"):
@@ -75,7 +77,7 @@ def standardised_over(test_set: pd.DataFrame, measures: Mapping[str, Array] | pd
 
 def percent_rank(voxels: pd.DataFrame, ranking: str, within_scan: bool) -> Array:
     """For each voxel, the share in percent that is kept before it. Errors rank from low, and the rest from high."""
-    values = voxels[ranking] * (1 if ranking.endswith("error") else -1)
+    values = voxels[ranking] * (1 if ranking in ERRORS else -1)
     groups = values.groupby([voxels["scan"], voxels["wavelength"]] if within_scan else np.zeros(len(values)))
     return (100 * (groups.rank(method="first", na_option="bottom") - 1) / groups.transform("size")).to_numpy()
 

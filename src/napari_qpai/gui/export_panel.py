@@ -10,9 +10,9 @@ from qtpy.QtGui import QGuiApplication, QImage
 from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QPushButton, QWidget
 
 from napari_qpai.core.errors import QpaiError, WouldReplace
-from napari_qpai.core.estimate import QUANTITIES
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.progress import Progress
+from napari_qpai.core.quantities import QUANTITIES
 from napari_qpai.evaluation.journal_settings import FigureSettings, PlotName
 from napari_qpai.evaluation.saving import FIGURE_ENDINGS, save_figure
 from napari_qpai.evaluation.selection_plots import possible_plots

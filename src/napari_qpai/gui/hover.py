@@ -25,7 +25,7 @@ def describe_voxel(ranked: RankedRegions, position: FloatArray, percent: float) 
     first += ", kept" if ranked.entry_steps[voxel] <= step_of(percent) else ", not kept"
     if analysis.own_confidence is not None:
         second = f"{ranked.ranking_label} {number(float(ranked.image.confidence[voxel]))}"
-    elif quantity.startswith("so2"):
+    elif analysis.quantity(quantity).in_points:
         second = f"sO2 confidence {at('confidence_so2'):.2f}, linear unmixing {number(at('so2_linear'))}"
     else:
         kinds = (kind for kind in ("joint", "epistemic", "aleatoric") if f"confidence_{kind}" in maps)

@@ -7,8 +7,8 @@ from weakref import WeakSet
 import numpy as np
 from napari.layers import Image
 
-from napari_qpai.core.device import load_device
 from napari_qpai.core.progress import Progress
+from napari_qpai.devices.device import load_device
 from napari_qpai.gui.grid import Grid, leading_index
 from napari_qpai.gui.result_layers import GUIDE_KEY
 from napari_qpai.gui.run_panel import RunPanel

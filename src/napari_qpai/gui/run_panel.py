@@ -9,8 +9,8 @@ import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
-from napari_qpai.core.device import Device, built_in_devices, load_device
 from napari_qpai.core.errors import USER_ERRORS, QpaiError
+from napari_qpai.devices.device import Device, built_in_devices, load_device
 from napari_qpai.evaluation.colours import signal_limits
 from napari_qpai.gui.controls import Choice, Numbers, ask_file, button, column, form, row, scrolling, show_row, spin
 from napari_qpai.gui.drawn import Drawn, add_labels, add_stored, drawn_options
@@ -23,12 +23,13 @@ from napari_qpai.gui.volumes import VOLUME_KEY, read_options, source_path, volum
 from napari_qpai.gui.watch import Watcher
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.io.options import ReadOptions
+from napari_qpai.quantification.methods import METHODS
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.analysis import load_frame
 from napari_qpai.workflows.recipe import Masks, Recipe, Source, stored_device
 from napari_qpai.workflows.regions import drawn_mask
 
-METHODS = [("default", "default"), ("paper (Gröhl et al. 2018)", "paper")]
+METHOD_CHOICES = [(method.label, name) for name, method in METHODS.items()]
 GAIN_SOURCES = {
     "from the device": None,
     "known gain": "gain",
@@ -61,7 +62,7 @@ class RunPanel(QWidget):
         self.lights_button.setCheckable(True)
         self.lights_button.toggled.connect(watcher.poke)
         device_file = self._button("File…", "Use a device's TOML file.", self._ask_device)
-        self.method = Choice(QuantifySettings.help_for("method"), METHODS)
+        self.method = Choice(QuantifySettings.help_for("method"), METHOD_CHOICES)
         self.model = Choice(QuantifySettings.help_for("model"), [("shipped", None)])
         self.gain_source = Choice(
             "What sets the absolute scale. If the device has no gain, a typical background absorption is assumed.",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from napari_qpai.core.estimate import QUANTITIES
+from napari_qpai.core.quantities import QUANTITIES
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.evaluation.colours import colour_limits
 from napari_qpai.gui.volumes import VOLUME_KEY, LayerData, layer_data
@@ -48,7 +48,7 @@ def truth_layers(labelled: LabelledScan) -> Iterator[LayerData]:
     scans = frozenset(scan_sha256(scan.frame(frame)) for frame in range(scan.frame_count))
     for name, data in (("absorption", truth.absorption_per_cm), ("so2", truth.so2)):
         if data is not None:
-            label, unit = QUANTITIES[name]
+            label, unit, *_ = QUANTITIES[name]
             like = scan if data.ndim == scan.data.ndim else replace(scan, data=data, axes=scan.spatial_axes)
             wavelengths_nm = scan.wavelengths_nm if like is scan else None
             volume = replace(like, data=data, name=f"true {label}", unit=unit, wavelengths_nm=wavelengths_nm)

@@ -7,7 +7,7 @@ from napari.layers import Image
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QSlider, QWidget
 
-from napari_qpai.core.estimate import QUANTITIES
+from napari_qpai.core.quantities import QUANTITIES, quantity_of
 from napari_qpai.evaluation.selection_plots import LARGEST_ERROR_SHOWN
 from napari_qpai.gui.controls import Choice, column, form, row, spin, text_label
 from napari_qpai.gui.kept_layer import KeptValues
@@ -66,7 +66,7 @@ class SliderPanel(QWidget):
             rankings = ("aleatoric", "signal")
             images = (layer for layer in self._viewer.layers if isinstance(layer, Image))
             own = [(f"layer: {layer.name}", layer) for layer in images if not isinstance(layer.data, KeptValues)]
-        of_so2 = self.own_values is None and str(self.values.value).startswith("so2")
+        of_so2 = self.own_values is None and quantity_of(str(self.values.value)).in_points
         labels = {"signal": "signal", "joint": "sO2 confidence" if of_so2 else "joint confidence"}
         self.ranking.set_options([*((labels.get(n, f"{n} confidence"), n) for n in rankings), *own])
         bounded = self.own_values is None and ("so2_expected_error" if of_so2 else "expected_error") in maps

@@ -7,6 +7,7 @@ from weakref import WeakSet
 import numpy as np
 from napari.layers import Image
 
+from napari_qpai.core.quantities import quantity_of
 from napari_qpai.gui.grid import Grid, spatial_ndim
 from napari_qpai.gui.result_layers import CONFIDENCES, result_layers
 from napari_qpai.workflows.choices import Layout
@@ -35,7 +36,7 @@ class Views:
         before, apart = self.layout, layout == "side by side"
         shown = [signal, kept] if layout == "3D" else [signal, values, kept]
         if apart and signal is not values:
-            shown += [results.get(name) for name in (BESIDE_SO2 if quantity.startswith("so2") else CONFIDENCES)]
+            shown += [results.get(name) for name in (BESIDE_SO2 if quantity_of(quantity).in_points else CONFIDENCES)]
         shown = [layer for layer in shown if layer is not None]
         if not apart or before != layout:
             grid.enabled = False

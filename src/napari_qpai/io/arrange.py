@@ -19,7 +19,8 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     letters = axis_letters(path, image, options)
     record = None if options.axes else image.record
     spatial = [axis for axis, letter in enumerate(letters) if letter in "zyx"]
-    order = _spatial_order([letters[axis] for axis in spatial], record.placement.order if record else (), options)
+    recorded = record.placement.order if record else ()
+    order = _spatial_order([letters[axis] for axis in spatial], recorded, options)
     stored = [spatial[position] for position in order]
     leading = "".join(letter for letter in "tw" if letter in letters)
     upwards = _upwards(image, options)
@@ -48,6 +49,8 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     if set(unitless) == {1}:  # what a header holds when it has nothing to say
         unitless = ()
     about = image.record or image
+    as_stored = not options.axes and upwards == _upwards(image, ReadOptions())
+    as_stored &= order == _spatial_order([letters[axis] for axis in spatial], recorded, ReadOptions())
     return Volume(
         data,
         leading + ("zyx" if len(stored) == 3 else "zx"),
@@ -60,6 +63,8 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
         placement=placement,
         assumed=assumed,
         unitless_spacing=unitless if len(unitless) == len(stored) and not any(spacing_mm) else None,
+        aperture=about.aperture if as_stored else None,
+        reconstruction=image.record.reconstruction if image.record else "",
     )
 
 

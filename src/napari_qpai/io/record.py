@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
+from napari_qpai.core.aperture import Aperture
 from napari_qpai.core.volume import Placement
 
 RECORD_KEY = "napari-qpai"
@@ -26,6 +27,8 @@ class Record(BaseModel):
     """In the file's order. A header may round the sizes, or be unable to leave one out."""
     placement: Placement = Placement()
     depth_stated: bool = True
+    aperture: Aperture | None = None
+    reconstruction: str = ""
 
     def as_text(self) -> str:
         """ASCII on one line, and with no & for XML to escape."""

@@ -79,6 +79,8 @@ def to_result(volume: Volume) -> Result:
             "spacing_mm": [volume.spacing_mm[axis] for axis in back],
             "placement": volume.placement,
             "depth_stated": "depth_axis" not in volume.assumed,
+            "aperture": volume.aperture,
+            "reconstruction": volume.reconstruction,
         }
     )
     unitless = volume.unitless_spacing or (1.0,) * len(back)

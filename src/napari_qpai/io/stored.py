@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_qpai.core.aperture import Aperture
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Vector
@@ -43,6 +44,8 @@ class StoredImage:
     """Whether the deepest voxel comes first, if the format says where depth is."""
     unit: str = ""
     note: str = ""
+    aperture: Aperture | None = None
+    """Relative to the image as it is read with no options."""
     record: Record | None = None
     is_signal: bool = False
     """Whether the format, or the name, marks this image as the photoacoustic signal."""

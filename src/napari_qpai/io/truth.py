@@ -11,8 +11,9 @@ from napari_qpai.core.files import atomic_path
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.formats import HDF5, format_of, stem
+from napari_qpai.io.masks import orient_like, read_mask
 from napari_qpai.io.npy import archive_members
-from napari_qpai.io.read import ReadOptions, is_readable, list_images, orient_like, read_image, read_mask, read_scan
+from napari_qpai.io.read import ReadOptions, is_readable, list_images, read_image, read_scan
 from napari_qpai.io.result import to_stored_order
 from napari_qpai.io.stored import reading, shape_text
 from napari_qpai.io.write import check_replaceable, write_volume

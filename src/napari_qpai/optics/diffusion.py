@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.core.device import Device
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics.direct_light import march
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.poisson import solve
@@ -27,9 +27,9 @@ class Diffusion:
     direct light alone.
     """
 
-    def __init__(self, medium: Medium, device: Device, rays: int = RAYS) -> None:
+    def __init__(self, medium: Medium, scanner: Scanner, rays: int = RAYS) -> None:
         self._emitted = rays
-        self._rays = emit_rays(device, medium, rays, np.random.default_rng(0))
+        self._rays = emit_rays(scanner, medium, rays, np.random.default_rng(0))
         self._widths, self._pads = [], []
         for axis, (count, size) in enumerate(zip(medium.shape, medium.spacing_mm, strict=True)):
             after = _margin_cells(medium.margin_mm[axis], size if count > 1 else size / 2)

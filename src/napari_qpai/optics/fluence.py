@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device, load_device
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.rays import share_entering
@@ -58,7 +58,9 @@ def simulate_fluence(
     for n, image in enumerate(images):
         medium = Medium(image, scattering[n], g, spacing, margin)
         fluence[n] = _solve(medium, device, settings, part(progress, n / len(images), (n + 1) / len(images)))
-    sampled = f"Monte Carlo with {settings.photons:,} photons{' a slice' * device.swept} and seed {settings.seed}"
+    sampled = (
+        f"Monte Carlo with {settings.photons:,} photons{' a slice' * device.scanner.swept} and seed {settings.seed}"
+    )
     method = "Diffusion" if settings.solver == "diffusion" else sampled
     note = f"{method}; device {device.name}; scattering {stated}; anisotropy {g:g}."
     return replace(absorption, data=fluence.reshape(absorption.data.shape), name="fluence", unit="1/cm²", note=note)
@@ -96,14 +98,16 @@ def _uniform_scattering(absorption: Volume, device: Device, settings: FluenceSet
 
 def _solve(medium: Medium, device: Device, settings: FluenceSettings, progress: Progress) -> FloatArray:
     progress(0, "Simulating light")
-    share_entering(device, medium)  # refuses a device whose light misses the box
+    share_entering(device.scanner, medium)  # refuses a device whose light misses the box
     if settings.solver == "monte-carlo":
-        photons = settings.photons * (medium.shape[1] if device.swept else 1)
-        windows = weight_windows(medium, device) if settings.windows else None
-        return transport(medium, device, photons, settings.seed, windows=windows, progress=progress).fluence_per_cm2
-    if (device.swept and medium.shape[1] > 1) or not is_diffusive(medium):
+        photons = settings.photons * (medium.shape[1] if device.scanner.swept else 1)
+        windows = weight_windows(medium, device.scanner) if settings.windows else None
+        return transport(
+            medium, device.scanner, photons, settings.seed, windows=windows, progress=progress
+        ).fluence_per_cm2
+    if (device.scanner.swept and medium.shape[1] > 1) or not is_diffusive(medium):
         raise QpaiError("Diffusion needs fixed lights and strong scattering in thick tissue. Use Monte Carlo.")
     neglected = medium.per_voxel(medium.scattering_per_cm)[~medium.scatters]
     if neglected.max(initial=0) * (1 - medium.anisotropy) > CLEAR_PER_CM:
         raise QpaiError("The scattering varies too much within the tissue for diffusion. Use Monte Carlo.")
-    return diffuse_once(medium, device)
+    return diffuse_once(medium, device.scanner)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.resampling import resized_spacing, shrink
+from napari_qpai.devices.scanner import Scanner
 
 CLEAR_SHARE = 0.05  # of the highest scattering, below which a voxel counts as clear water
 
@@ -52,8 +52,8 @@ class Medium:
     def per_voxel(self, value: Array | float) -> Array:
         return np.broadcast_to(value, self.shape)
 
-    def origin_mm(self, device: Device) -> FloatArray:
-        depth = self.image[0].stop * self.spacing_mm[0] / 2 if device.origin == "centre" else 0
+    def origin_mm(self, scanner: Scanner) -> FloatArray:
+        depth = self.image[0].stop * self.spacing_mm[0] / 2 if scanner.origin == "centre" else 0
         return np.array([depth, *self.size_mm[1:] / 2])
 
     def with_anisotropy(self, most: float) -> "Medium":

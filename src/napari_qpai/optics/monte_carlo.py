@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray, floats
-from napari_qpai.core.device import Device
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import map_threads
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics import lanes
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.rays import emit_rays
@@ -25,7 +25,7 @@ class Transport(NamedTuple):
 
 def transport(
     medium: Medium,
-    device: Device,
+    scanner: Scanner,
     photons: int,
     seed: int,
     *,
@@ -48,7 +48,7 @@ def transport(
     voxels[..., 2] = -ROULETTE_WEIGHT if windows is None else windows
 
     probe_y_mm, reach, pulses = None, 1e9, 1.0
-    if device.swept:
+    if scanner.swept:
         slices = medium.image[1]
         probe_y_mm = (np.arange(slices.start - shared_slices, slices.stop + shared_slices) + 0.5) * spacing[1]
         reach = shared_slices + 0.5
@@ -59,7 +59,7 @@ def transport(
 
     def run(batch: int) -> tuple[FloatArray, FloatArray]:
         rng = np.random.default_rng([seed, batch])
-        rays = emit_rays(device, medium, (photons + batch) // batches, rng, probe_y_mm) * to_voxels
+        rays = emit_rays(scanner, medium, (photons + batch) // batches, rng, probe_y_mm) * to_voxels
         seeds = rng.integers(1, 2**32, lanes.VOXEL, np.uint32)
         escaped = np.zeros(2 * count_escapes)
         g, seen = floats((medium.anisotropy, reach))

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.core.device import Device, Light
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.threads import kernel
+from napari_qpai.devices.light import Light
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics.medium import Medium
 
 FWHM_PER_SIGMA = 2.35482
@@ -30,14 +31,14 @@ def light_size_mm(light: Light) -> tuple[float, float]:
 
 
 def emit_rays(
-    device: Device, medium: Medium, count: int, rng: np.random.Generator, probe_y_mm: FloatArray | None = None
+    scanner: Scanner, medium: Medium, count: int, rng: np.random.Generator, probe_y_mm: FloatArray | None = None
 ) -> FloatArray:
     """Those of `count` rays that enter the box, where they enter: rows of position, direction and the probe's y.
 
     The rays are shared among the probe positions `probe_y_mm`; by default the probe is over the middle.
     """
-    origin = medium.origin_mm(device)
-    lights = device.lights
+    origin = medium.origin_mm(scanner)
+    lights = scanner.emitters
     rays = _emit(
         count,
         rng.random(len(STRIDES)),
@@ -50,14 +51,14 @@ def emit_rays(
         medium.box_mm,
     )
     if not len(rays) and count >= 1000:
-        raise QpaiError(f"No light of device {device.name} reaches the image. Check its positions and directions.")
+        raise QpaiError("No light of the scanner reaches the image. Check its positions and directions.")
     return rays
 
 
-def share_entering(device: Device, medium: Medium) -> float:
+def share_entering(scanner: Scanner, medium: Medium) -> float:
     """The share of the device's energy that enters the box."""
     count = 10_000
-    return len(emit_rays(device, medium, count, np.random.default_rng(0))) / count
+    return len(emit_rays(scanner, medium, count, np.random.default_rng(0))) / count
 
 
 @kernel(inline="always")

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from napari_qpai.core.arrays import Array, FloatArray, floats
-from napari_qpai.core.device import Device
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import kernel, map_threads
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics.lanes import (
     END,
     FLIGHT,
@@ -38,14 +38,14 @@ PHOTONS_PER_BATCH = 60_000
 SEEN = np.uint32(1 << 31)
 
 
-def paths_can_be_shared(medium: Medium, device: Device) -> bool:
+def paths_can_be_shared(medium: Medium, scanner: Scanner) -> bool:
     scattering = medium.per_voxel(medium.scattering_per_cm)
-    return device.swept and medium.shape[1] > 1 and bool((scattering == scattering[:, :1]).all())
+    return scanner.swept and medium.shape[1] > 1 and bool((scattering == scattering[:, :1]).all())
 
 
 def swept_fluence(
     medium: Medium,
-    device: Device,
+    scanner: Scanner,
     photons: int,
     seed: int,
     step_mm: float,
@@ -89,7 +89,7 @@ def swept_fluence(
 
     def run(batch: int) -> FloatArray:
         rng = np.random.default_rng([seed, batch])
-        rays = emit_rays(device, corridor, (photons + batch) // batches, rng)
+        rays = emit_rays(scanner, corridor, (photons + batch) // batches, rng)
         rays *= np.array([*1 / spacing, 1, 1, 1, 1 / spacing[1]], np.float32)
         rays[:, :3] -= rays[:, 3:6] * (rng.random((len(rays), 1), np.float32) * np.array(step))
         seeds = rng.integers(1, 2**32, VOXEL, np.uint32)

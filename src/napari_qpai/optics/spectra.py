@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.core.device import DATA
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.devices.device import DATA
 
 RANGE_NM = (650, 1000)
 REFERENCE_NM = 800

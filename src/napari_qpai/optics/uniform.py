@@ -6,9 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.device import Device, Light
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.resampling import coarse_shape, enlarge
+from napari_qpai.devices.device import Device
+from napari_qpai.devices.light import Light
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
@@ -38,12 +40,12 @@ def sketch_fluence(medium: Medium, device: Device, progress: Progress = silent) 
     """A quick, smooth fluence on the medium's grid: for looking at, and for finding the tissue."""
     coarse = medium.shrunk(coarse_shape(medium.shape, medium.spacing_mm, 0.4, SKETCH_VOXELS))
     if is_diffusive(coarse):
-        fluence = Diffusion(coarse, device, rays=10_000).fluence(coarse)
+        fluence = Diffusion(coarse, device.scanner, rays=10_000).fluence(coarse)
     else:
-        fixed = device.model_copy(update={"swept": False})
+        fixed = device.scanner.but(swept=False)
         fluence = transport(coarse.with_anisotropy(0.7), fixed, SKETCH_PHOTONS, 0, progress=progress)[0]
         fluence = ndimage.gaussian_filter(fluence, 0.8, mode="nearest")
-    if device.swept:
+    if device.scanner.swept:
         fluence = fluence[:, [fluence.shape[1] // 2]]
     return np.exp(enlarge(np.log(np.maximum(fluence, 1e-12)), medium.shape))
 
@@ -52,10 +54,12 @@ def bath_transmission(device: Device, medium: Medium, water_per_cm: float) -> fl
     """The share of the light that crosses the water between a bath's lights and the medium's box."""
     if device.tissue.coupling != "bath":
         return 1.0
-    starts = np.array([light.position_mm for light in device.lights]) + medium.origin_mm(device)
-    directions = np.array([light_frame(light)[0] for light in device.lights]) + 1e-12
+    starts = np.array([light.position_mm for light in device.scanner.emitters]) + medium.origin_mm(device.scanner)
+    directions = np.array([light_frame(light)[0] for light in device.scanner.emitters]) + 1e-12
     path_mm = ((medium.box_mm[:, None] - starts) / directions).min(axis=0).max(axis=1).clip(0, 2000)
-    return float(np.average(np.exp(-water_per_cm * path_mm / 10), weights=[light.energy for light in device.lights]))
+    return float(
+        np.average(np.exp(-water_per_cm * path_mm / 10), weights=[light.energy for light in device.scanner.emitters])
+    )
 
 
 def point_source_fluence(device: Device, distances_mm: FloatArray, seed: int) -> FloatArray:
@@ -64,7 +68,7 @@ def point_source_fluence(device: Device, distances_mm: FloatArray, seed: int) ->
     size_mm = 2.6 * distances_mm.max() / cells
     medium = uniform_medium(device, (cells,) * 3, (size_mm,) * 3).with_anisotropy(0.8)
     # Averaged over spherical shells, a pencil beam's fluence is that of an isotropic source.
-    pencil = Device(name="point", origin="centre", lights=(Light(shape="disc", size_mm=(0, 0)),))
+    pencil = Scanner(origin="centre", lights=(Light(shape="disc", size_mm=(0, 0)),))
     fluence = transport(medium, pencil, photons, seed)[0]
     radius = np.linalg.norm(np.indices(medium.shape) - cells // 2, axis=0)
     shells, index = np.rint(radius).astype(int), np.arange(2, cells // 2)

@@ -6,8 +6,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.resampling import coarse_shape, enlarge
+from napari_qpai.devices.scanner import Scanner
 from napari_qpai.optics.diffusion import Diffusion, diffusion_holds
 from napari_qpai.optics.medium import Medium
 
@@ -27,18 +27,18 @@ def is_diffusive(medium: Medium) -> bool:
     return diffusion_holds(float(reduced), float(np.median(medium.absorption_per_cm[tissue])), thinnest_mm)
 
 
-def diffuse_once(medium: Medium, device: Device) -> FloatArray:
+def diffuse_once(medium: Medium, scanner: Scanner) -> FloatArray:
     with threadpool_limits(1, "blas"):  # on matrices this small, threads mostly wait for each other
-        return Diffusion(medium, device).fluence(medium)
+        return Diffusion(medium, scanner).fluence(medium)
 
 
-def weight_windows(medium: Medium, device: Device, power: float = POWER) -> FloatArray | None:
+def weight_windows(medium: Medium, scanner: Scanner, power: float = POWER) -> FloatArray | None:
     """A power of the diffusion fluence on a coarse grid, or None where diffusion is no guide."""
     if not is_diffusive(medium):
         return None
     coarse = medium.shrunk(coarse_shape(medium.shape, medium.spacing_mm, 0.8, MOST_VOXELS))
-    fluence = diffuse_once(coarse, device)
-    if device.swept:
+    fluence = diffuse_once(coarse, scanner)
+    if scanner.swept:
         fluence = fluence[:, [fluence.shape[1] // 2]]
     # The reference is the fluence where light is typically absorbed, not the peak under a narrow beam.
     inside = fluence[coarse.scatters[:, : fluence.shape[1]]]

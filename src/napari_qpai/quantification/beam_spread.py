@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.device import Device, Light
 from napari_qpai.core.threads import map_threads
+from napari_qpai.devices.device import Device
+from napari_qpai.devices.light import Light
 
 EXTRA_SPREADS_RAD = (0, 0.06, 0.09, 0.12, 0.14, 0.17, 0.22)
 RIM_MM = 2.5
@@ -44,4 +45,4 @@ def widened(device: Device, extra_rad: float) -> Device:
         spread[in_plane] = min(math.hypot(spread[in_plane], extra), 1.5)
         return light.model_copy(update={"spread_rad": tuple(spread)})
 
-    return device.model_copy(update={"lights": tuple(map(widen, device.lights))})
+    return device.but(scanner={"lights": tuple(map(widen, device.scanner.emitters))})

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
+from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, Steady, part, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
@@ -125,7 +126,12 @@ class DefaultModel:
         }
         notes = [doubt.note for doubt in doubts]
         if extra := float(inversion.extra_spread_rad[0]):
-            notes.append(f"The beams look wider than the device states, so {extra:g} rad of spread was added to them.")
+            notes.append(
+                Note(
+                    "beams_widened",
+                    f"The beams look wider than the device states, so {extra:g} rad of spread was added to them.",
+                )
+            )
         return Findings(maps, cleaned.noise, SIGMA_PER_MEDIAN * aleatoric, inversion.gains / scale, notes, fitted)
 
     def _errors(

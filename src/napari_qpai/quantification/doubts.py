@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.notes import Note
 from napari_qpai.optics.spectra import REFERENCE_NM, scattering_factor
 from napari_qpai.quantification.local_noise import Cleaned
 from napari_qpai.quantification.observation import Observation
@@ -33,10 +34,17 @@ class Familiar(NamedTuple):
 class Doubt(NamedTuple):
     error: FloatArray | float
     """A median relative error, which adds in quadrature to the model's own."""
-    note: str
+    code: str
+    text: str
+
+    @property
+    def note(self) -> Note:
+        return Note(self.code, self.text)
 
 
-OTHER_GRID = Doubt(0.15, f"The model was trained on another kind of grid. Leave it out, or train anew. {LOWERED}")
+OTHER_GRID = Doubt(
+    0.15, "other_grid", f"The model was trained on another kind of grid. Leave it out, or train anew. {LOWERED}"
+)
 
 
 def find_doubts(
@@ -51,7 +59,9 @@ def find_doubts(
     sigmas = smooth / (np.linalg.norm(scene.blur(impulse, 1.5)) * cleaned.correlation)
     sigmas = np.where(abs(cnr) > abs(sigmas), cnr, sigmas)  # smoothing erases a band-limited signal
     if np.quantile(sigmas, 0.999) < SIGNAL_SIGMAS:
-        return [Doubt(2, f"The scan shows nothing above its noise, so the estimates mean nothing. {LOWERED}")]
+        return [
+            Doubt(2, "only_noise", f"The scan shows nothing above its noise, so the estimates mean nothing. {LOWERED}")
+        ]
     nearest = int(np.argmin(abs(np.subtract(observation.wavelengths_nm or [REFERENCE_NM], REFERENCE_NM))))
     return [
         *_negative_lobes(cleaned.signal.mean(axis=0) * scene.inside, sigmas),
@@ -67,6 +77,7 @@ def _negative_lobes(signal: FloatArray, sigmas: FloatArray) -> Iterator[Doubt]:
     if share > NEGATIVE_SHARE:
         yield Doubt(
             min(0.25 + 3 * share, 1),
+            "negative_lobes",
             f"{share:.0%} of the signal is negative beyond the noise, as after a limited-view or band-limited "
             f"reconstruction, which loses much of the absorption. {LOWERED}",
         )
@@ -80,6 +91,7 @@ def _bright_in_the_dark(signal: FloatArray, cnr: FloatArray, scene: Scene, wavel
     if np.median(cnr.take(dark)) > 1 and np.median(signal.take(dark)) > np.median(signal.take(lit)):
         yield Doubt(
             0.5,
+            "bright_in_the_dark",
             "The scan is brightest where the least light should arrive. "
             f"Check the depth axis, its direction and the device. {LOWERED}",
         )
@@ -93,6 +105,7 @@ def _odd_background(
     if misfit > np.clip(MISFIT_SLACK * familiar.misfit, *TELLING_MISFIT):
         yield Doubt(
             1.5 * misfit,
+            "background_misfit",
             f"The background differs by {misfit:.0%} from what the light of {device.name} would give. "
             f"Check the device, the depth axis and the tissue outline. {LOWERED}",
         )
@@ -113,6 +126,7 @@ def _odd_background(
             expected = f"{low:g}/cm" if low == high else f"{low:g} to {high:g}/cm"
             yield Doubt(
                 max(beyond - 1, (high / low) ** 0.5 - 1),
+                "outside_prior",
                 f"The fitted {name} is {value:.2g}/cm, but {device.name} expects {expected}. "
                 f"Check the {suspect} and the device. {LOWERED}",
             )
@@ -128,6 +142,7 @@ def _too_strong(
         error = ndimage.maximum_filter(np.where(beyond, np.minimum(absorption / highest - 0.8, 1), 0), 5)
         yield Doubt(
             error.astype(np.float32),
+            "too_strong",
             f"{beyond.sum():,} voxels absorb more than the {highest:.3g}/cm that the device and model expect. "
             f"Check the gain. Confidence is lowered around them.",
         )

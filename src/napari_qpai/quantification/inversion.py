@@ -11,11 +11,11 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress
 from napari_qpai.core.resampling import blur, coarse_shape, enlarge, resized_spacing, shrink
 from napari_qpai.core.threads import map_threads
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.spectra import nearest_tabulated, water_per_cm
 from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification.background import Background, Blocks

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.resampling import coarse_shape, shrink
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.diffusion import RAYS, Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
@@ -31,7 +31,7 @@ class LightModel:
     def __init__(
         self, device: Device, tissue: BoolArray, spacing_mm: tuple[float, ...], water_per_cm: float, seed: int
     ) -> None:
-        self._swept = device.swept and tissue.shape[1] > 1
+        self._swept = device.scanner.swept and tissue.shape[1] > 1
         if self._swept:  # shared paths need an outline that is the same in every slice
             tissue = np.broadcast_to(tissue.mean(axis=1, keepdims=True) >= min(0.5, tissue.mean()), tissue.shape)
         self._device, self._tissue, self._seed = device, tissue, seed
@@ -40,7 +40,7 @@ class LightModel:
         self._shared = int(PROBE_BLUR_MM / spacing_mm[1])
         self._diffusion = None
         if not self._swept and is_diffusive(self._uniform):
-            self._diffusion = Diffusion(self._uniform, device, PLANE_RAYS if tissue.shape[1] == 1 else RAYS)
+            self._diffusion = Diffusion(self._uniform, device.scanner, PLANE_RAYS if tissue.shape[1] == 1 else RAYS)
         self.correction: FloatArray | float = 1.0
         self.depth_mm = depth_below_surface(tissue, spacing_mm)
 
@@ -49,7 +49,7 @@ class LightModel:
         self._coarse = replace(
             self._uniform.shrunk(self.blocks), scattering_per_cm=1.0 * (inside > min(0.3, inside.max() / 2))
         )
-        self._coarse_diffusion = Diffusion(self._coarse, device, rays=2000)
+        self._coarse_diffusion = Diffusion(self._coarse, device.scanner, rays=2000)
 
     @property
     def is_monte_carlo(self) -> bool:
@@ -63,9 +63,13 @@ class LightModel:
             fluence = self._diffusion.fluence(medium, 1e-5 / effort) * self.correction
         elif self._swept:
             step_mm = min(medium.spacing_mm[::2])
-            fluence = swept_fluence(medium, self._device, effort * SWEPT_PHOTONS, self._seed, step_mm, self._shared)
+            fluence = swept_fluence(
+                medium, self._device.scanner, effort * SWEPT_PHOTONS, self._seed, step_mm, self._shared
+            )
         else:
-            fluence = transport(medium.with_anisotropy(0.8), self._device, effort * FIXED_PHOTONS, self._seed)[0]
+            fluence = transport(medium.with_anisotropy(0.8), self._device.scanner, effort * FIXED_PHOTONS, self._seed)[
+                0
+            ]
         return fluence * self._arriving
 
     def calibration(self, absorption_per_cm: float, reduced_per_cm: float) -> FloatArray | float:
@@ -75,7 +79,7 @@ class LightModel:
         medium = self._filled(self._uniform, self._tissue, absorption_per_cm, reduced_per_cm)
         diffuse = self._diffusion.fluence(medium, 1e-4)
         photons = CALIBRATION_PHOTONS * (2 if medium.shape[1] == 1 else 1)
-        exact = transport(medium.with_anisotropy(0.9), self._device, photons, self._seed)[0]
+        exact = transport(medium.with_anisotropy(0.9), self._device.scanner, photons, self._seed)[0]
         size_mm = min(medium.spacing_mm)
         layers = np.ceil(np.minimum(self.depth_mm, 10 * CALIBRATION_DEPTH / reduced_per_cm) / size_mm - 0.01)
         layers = layers.astype(int)
@@ -86,7 +90,7 @@ class LightModel:
     def sketch(self, device: Device, absorption_per_cm: FloatArray, reduced_per_cm: float) -> FloatArray:
         """A quick fluence of another device, by diffusion."""
         medium = self._filled(self._uniform, self._tissue, absorption_per_cm, reduced_per_cm)
-        return Diffusion(medium, device, rays=8000).fluence(medium, 1e-3)
+        return Diffusion(medium, device.scanner, rays=8000).fluence(medium, 1e-3)
 
     def slopes(self, absorption_per_cm: float, reduced_per_cm: float) -> FloatArray:
         """By block, the slopes of log fluence against log absorption and log scattering, in uniform tissue."""

@@ -34,7 +34,7 @@ def clean(observation: Observation, pulse: Callable[[], None] = lambda: None) ->
         image, noise = observation.signal[wavelength], observation.noise[wavelength]
         if not observation.noise_is_marked:
             finite = np.where(observation.valid, image, np.nan)
-            noise = noise._replace(mean=noise_floor(finite, noise, observation.device.noise.mean))
+            noise = noise._replace(mean=noise_floor(finite, noise, observation.device.calibration.noise.mean))
         signal = unclipped(image, noise) - np.float32(noise.mean)
         local, quiet, correlation = _noise_in_blocks(signal, observation.valid, noise.std, pulse)
         # Unless the user marked them, the darkest voxels may owe their spread to the signal.

@@ -9,9 +9,11 @@ from typing import Literal
 import numpy as np
 
 from napari_qpai.core.arrays import Array, FloatArray
-from napari_qpai.core.device import DATA, Device, built_in_devices, load_device
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.notes import Note
 from napari_qpai.core.settings import Settings
+from napari_qpai.devices.device import DATA, Device, built_in_devices, load_device
+from napari_qpai.quantification.methods import METHODS, MethodName
 from napari_qpai.quantification.noise import NoiseLevel
 from napari_qpai.quantification.observation import Observation
 
@@ -21,7 +23,7 @@ SIMILAR_SPACING = 1.6
 
 class ModelHeader(Settings):
     format_version: Literal[1] = 1
-    method: Literal["default", "paper"]
+    method: MethodName
     device: Device | None
     """With its tissue ranges and grid. None for the model that serves any device."""
     seed: int
@@ -39,7 +41,7 @@ class Findings:
     noise_error: FloatArray
     """The relative standard deviation that noise alone gives the absorption."""
     gains: FloatArray
-    notes: list[str]
+    notes: list[Note]
     fitted: dict[str, FloatArray] = field(default_factory=dict)
     internals: dict[str, FloatArray] = field(default_factory=dict)
 
@@ -63,30 +65,33 @@ def model_path(observation: Observation) -> Path:
     device, settings = observation.device, observation.settings
     if settings.model:
         return settings.model
+    general = METHODS[settings.method].general_model
     for name in built_in_devices():
         known, path = load_device(name), MODELS / f"{name}.{settings.method}.npz"
-        suits = settings.method == "paper" or similar_grid(known, observation)
-        if suits and path.exists() and known.lights_like(device) and known.tissue == device.tissue:
+        suits = not general or similar_grid(known, observation)
+        if suits and path.exists() and known.scanner.lights_like(device.scanner) and known.tissue == device.tissue:
             return path
-    if settings.method == "paper":
+    if not general:
         raise QpaiError(
-            f"The paper's method has no model for device {device.name}. "
-            "Use the default method, or make one with qpai train --method paper."
+            f"The {settings.method}'s method has no model for device {device.name}. "
+            f"Use the default method, or make one with qpai train --method {settings.method}."
         )
-    return MODELS / "any.default.npz"
+    return MODELS / general
 
 
 def similar_grid(trained_for: Device, observation: Observation) -> bool:
     """Whether both are 2D or both 3D, with about the same voxel size."""
     planar = observation.shape[1] == 1
-    ratios = np.divide(observation.spacing_mm, trained_for.grid.spacing_mm)[:: 2 if planar else 1]
-    return planar == (trained_for.grid.shape[1] == 1) and bool(abs(np.log(ratios)).max() < np.log(SIMILAR_SPACING))
+    ratios = np.divide(observation.spacing_mm, trained_for.simulator.grid.spacing_mm)[:: 2 if planar else 1]
+    return planar == (trained_for.simulator.grid.shape[1] == 1) and bool(
+        abs(np.log(ratios)).max() < np.log(SIMILAR_SPACING)
+    )
 
 
 def check_model(header: ModelHeader, device: Device, method: str, path: Path) -> None:
     if header.method != method:
         raise QpaiError(f"{path.name} is a model for --method {header.method}, not {method}.")
-    if header.device and not header.device.lights_like(device):
+    if header.device and not header.device.scanner.lights_like(device.scanner):
         raise QpaiError(
             f"The model was trained for device {header.device.name}, whose lights differ from {device.name}'s."
         )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.fluence import shape_zyx, spacing_zyx
 from napari_qpai.quantification.noise import NoiseLevel, estimate_noise
 from napari_qpai.quantification.settings import QuantifySettings
@@ -161,6 +161,6 @@ def _gains(scan: Volume, device: Device, settings: QuantifySettings, count: int)
     energies = settings.pulse_energy or (1.0,) * count
     if len(energies) != count:
         raise QpaiError(f"{len(energies)} pulse energies were given for {count} wavelengths.")
-    gains = [settings.gain or device.gain_at(nm) for nm in scan.wavelengths_nm or [None] * count]
+    gains = [settings.gain or device.calibration.gain_at(nm) for nm in scan.wavelengths_nm or [None] * count]
     to_fit = settings.reference_absorption_per_cm or settings.background_absorption_per_cm
     return np.multiply([gain or 1.0 for gain in gains], energies), None not in gains and not to_fit

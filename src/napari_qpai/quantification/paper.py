@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
@@ -50,8 +51,8 @@ class PaperModel:
     def from_arrays(cls, header: ModelHeader, arrays: dict[str, Array]) -> Self:
         if header.device is None:
             raise QpaiError("The model names no device.")
-        nz, ny, nx = header.device.grid.shape
-        fluence = stored_array(arrays, "log_fluence", (nz, 2 * ny - 1 if header.device.swept else ny, nx))
+        nz, ny, nx = header.device.simulator.grid.shape
+        fluence = stored_array(arrays, "log_fluence", (nz, 2 * ny - 1 if header.device.scanner.swept else ny, nx))
         top_signal, noise_std, mean, std = stored_array(arrays, "scales", (4,), positive=True).tolist()
         return cls(
             header,
@@ -75,8 +76,11 @@ class PaperModel:
         notes = []
         if not 1 / NOISE_TOLERANCE < ratio < NOISE_TOLERANCE:
             notes.append(
-                f"The noise is {ratio:.2g} times that of the training scans. Check the gain; "
-                "the paper's method may be far off, and its confidence does not show that."
+                Note(
+                    "other_noise",
+                    f"The noise is {ratio:.2g} times that of the training scans. Check the gain; "
+                    "the paper's method may be far off, and its confidence does not show that.",
+                )
             )
         return Findings(
             maps, observation.noise, 1 / np.maximum(maps["cnr"], 0.1), observation.gains, notes, internals=internals
@@ -117,7 +121,7 @@ class PaperModel:
 
     def _check_fit(self, observation: Observation) -> None:
         assert self.header.device is not None
-        grid = self.header.device.grid
+        grid = self.header.device.simulator.grid
         axes = slice(None, None, 2 if grid.shape[1] == 1 else 1)
         same_spacing = np.allclose(observation.spacing_mm[axes], grid.spacing_mm[axes], SPACING_TOLERANCE, 0)
         if observation.shape != grid.shape or not same_spacing:

@@ -7,10 +7,10 @@ from scipy import ndimage
 from sklearn.ensemble import RandomForestRegressor
 
 from napari_qpai.core.arrays import FloatArray, IntArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.core.trees import Trees
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.uniform import point_source_fluence, uniform_medium
 from napari_qpai.quantification.confidence import Moments, fluence_error
 from napari_qpai.quantification.context_image import KERNEL_POINTS, UniformLight
@@ -38,7 +38,7 @@ def train_paper(
     light = UniformLight(
         **steps.arrays("light", lambda: uniform_light(device, header.seed, part(progress, 0, 0.1))._asdict())
     )
-    uniform = light.in_plane(device.grid.shape)
+    uniform = light.in_plane(device.simulator.grid.shape)
     labels, top_signal, noise_std = _survey([load() for load in examples[:SURVEYED_SCANS]], uniform)
 
     def sample(index: int) -> dict[str, FloatArray]:
@@ -83,11 +83,11 @@ def train_paper(
 
 def uniform_light(device: Device, seed: int, progress: Progress) -> UniformLight:
     """φ_h and G by Monte Carlo, on the device's grid."""
-    (nz, ny, nx), spacing = device.grid.shape, device.grid.spacing_mm
-    medium = uniform_medium(device, (nz, 2 * ny - 1 if device.swept else ny, nx), spacing)
-    fluence = simulate_light(medium, device.model_copy(update={"swept": False}), seed, 3, progress)
+    (nz, ny, nx), spacing = device.simulator.grid.shape, device.simulator.grid.spacing_mm
+    medium = uniform_medium(device, (nz, 2 * ny - 1 if device.scanner.swept else ny, nx), spacing)
+    fluence = simulate_light(medium, device.but(scanner={"swept": False}), seed, 3, progress)
     fluence = ndimage.gaussian_filter(fluence, (0.6, 1, 1.5), mode="nearest")
-    distances = np.linspace(0, np.linalg.norm(np.multiply(device.grid.shape, spacing)), KERNEL_POINTS)
+    distances = np.linspace(0, np.linalg.norm(np.multiply(device.simulator.grid.shape, spacing)), KERNEL_POINTS)
     point = point_source_fluence(device, np.maximum(distances, 0.4 * min(spacing)), seed)
     stored = np.log(np.maximum(fluence, 1e-7 * fluence.max())).astype(np.float16)
     return UniformLight(stored.astype(np.float32), np.log(point).astype(np.float32))

@@ -8,20 +8,20 @@ from skimage.morphology import remove_small_objects
 from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import Array, BoolArray
-from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
 from napari_qpai.core.model_file import read_model_file
+from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device, load_device
 from napari_qpai.optics import spectra
 from napari_qpai.optics.uniform import typical
-from napari_qpai.quantification.default import DefaultModel
 from napari_qpai.quantification.inversion import by_wavelength
+from napari_qpai.quantification.methods import METHODS
 from napari_qpai.quantification.models import Findings, ModelHeader, check_model, file_sha256, model_path
 from napari_qpai.quantification.observation import Observation, mask_zyx, observe
 from napari_qpai.quantification.oxygenation import oxygenation_maps
-from napari_qpai.quantification.paper import PaperModel
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.quantification.tissue import outline
 from napari_qpai.simulation.scans import VISIBLE_CNR
@@ -51,7 +51,7 @@ def quantify(
     path = model_path(observation)
     header, arrays = read_model_file(path, ModelHeader)
     check_model(header, device, settings.method, path)
-    model = (PaperModel if header.method == "paper" else DefaultModel).from_arrays(header, arrays)
+    model = METHODS[header.method].load(header, arrays)
     with threadpool_limits(1, "blas"):  # the work is shared among threads already
         inside = mask_zyx(tissue, scan, "tissue outline")
         inside = outline(observation) if inside is None else inside
@@ -62,7 +62,10 @@ def quantify(
 
     if missing := int((~observation.valid).sum()):
         findings.notes.append(
-            f"{missing:,} voxels are not finite, or are past 1e12. They have no estimate, and are never ranked."
+            Note(
+                "not_finite",
+                f"{missing:,} voxels are not finite, or are past 1e12. They have no estimate, and are never ranked.",
+            )
         )
         for image in findings.maps.values():
             image[..., ~observation.valid] = np.nan
@@ -71,7 +74,10 @@ def quantify(
     )
     if relative_to:
         findings.notes.append(
-            "The gain is unknown, so intervals and expected errors hold only if the assumed background is right."
+            Note(
+                "gain_unknown",
+                "The gain is unknown, so intervals and expected errors hold only if the assumed background is right.",
+            )
         )
     mean, std = zip(*findings.noise, strict=True)
     fitted: dict[str, Iterable[float]] = {
@@ -111,7 +117,7 @@ def _default_region(observation: Observation, findings: Findings, tissue: BoolAr
     vessels = remove_small_objects(vessels, max_size=LARGEST_SPECK)
     if vessels.any():
         return vessels
-    findings.notes.append("No vessel stands out, so the default region is all tissue with CNR ≥ 2.")
+    findings.notes.append(Note("no_vessels", "No vessel stands out, so the default region is all tissue with CNR ≥ 2."))
     return visible
 
 
@@ -125,8 +131,13 @@ def _add_oxygenation(observation: Observation, findings: Findings, tissue: BoolA
             findings.maps, findings.noise_error, (observation.signal - floor) / gains, tissue, wavelengths_nm
         )
     except QpaiError as error:
-        findings.notes.append(str(error))
+        findings.notes.append(Note("no_so2", str(error)))
         return
     if left_out := [f"{nm:g}" for nm in wavelengths_nm or () if not spectra.tabulated([nm])]:
         low, high = spectra.RANGE_NM
-        findings.notes.append(f"sO2 leaves out {', '.join(left_out)} nm, since the spectra cover {low} to {high} nm.")
+        findings.notes.append(
+            Note(
+                "wavelengths_left_out",
+                f"sO2 leaves out {', '.join(left_out)} nm, since the spectra cover {low} to {high} nm.",
+            )
+        )

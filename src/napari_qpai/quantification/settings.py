@@ -1,17 +1,18 @@
 """The choices that a user makes for quantification, and for training its models."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from napari_qpai.core.settings import Settings
+from napari_qpai.quantification.methods import MethodName
 
 FEWEST_SCANS = 4
 
 
 class QuantifySettings(Settings):
-    method: Literal["default", "paper"] = "default"
+    method: MethodName = "default"
     """default: light transport fitted to the scan, then trees. paper: Gröhl et al. 2018."""
     model: Path | None = None
     """A model file from qpai train. Otherwise the shipped model that suits the device."""
@@ -28,7 +29,7 @@ class QuantifySettings(Settings):
 
 
 class TrainSettings(Settings):
-    method: Literal["default", "paper"] = "default"
+    method: MethodName = "default"
     """The method that the model is for."""
     scans: Annotated[int, Field(ge=FEWEST_SCANS, le=100_000)] = 40
     """How many scans to simulate. The last 15%, and at most 12, are kept for validation."""

@@ -8,9 +8,9 @@ from skimage.filters import threshold_otsu
 from skimage.morphology import convex_hull_image
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.resampling import coarse_shape, enlarge, resized_spacing, shrink
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device, load_device
 from napari_qpai.optics.uniform import sketch_fluence, uniform_medium
 from napari_qpai.quantification.observation import Observation, observe
 from napari_qpai.quantification.settings import QuantifySettings
@@ -38,7 +38,7 @@ def outline(observation: Observation) -> BoolArray:
     spacing = np.array(resized_spacing(observation.spacing_mm, observation.shape, shape))
     absorbed = np.mean(
         [
-            (shrink(image, shape) - min(noise.mean, observation.device.noise.mean)) / gain
+            (shrink(image, shape) - min(noise.mean, observation.device.calibration.noise.mean)) / gain
             for image, noise, gain in zip(observation.signal, observation.noise, observation.gains, strict=True)
         ],
         axis=0,

@@ -4,7 +4,12 @@ import math
 
 import numpy as np
 
-from napari_qpai.core.device import Anatomy, Device, Grid, Light, Noise, Tissue
+from napari_qpai.devices.calibration import Calibration, Noise
+from napari_qpai.devices.device import Device
+from napari_qpai.devices.light import Light
+from napari_qpai.devices.scanner import Scanner
+from napari_qpai.devices.simulator import Anatomy, ImageGrid, SimulatorSettings
+from napari_qpai.devices.tissue import TissuePrior
 from napari_qpai.optics.fluence import PLANE_THICKNESS_MM
 
 GAIN = 1000
@@ -26,12 +31,12 @@ def random_device(rng: np.random.Generator) -> Device:
     wavelengths = [rng.integers(680, 771), rng.integers(830, 921), rng.integers(780, 820)][:count]
     return Device(
         name=f"random {kind}",
-        origin="centre" if kind == "ring" else "top",
-        swept=bool(kind == "lines" and grid.shape[1] > 1 and rng.random() < 0.7),
-        gain=GAIN,
-        wavelengths_nm=tuple(sorted(map(float, wavelengths))),
-        lights=lights,
-        tissue=Tissue(
+        scanner=Scanner(
+            origin="centre" if kind == "ring" else "top",
+            swept=bool(kind == "lines" and grid.shape[1] > 1 and rng.random() < 0.7),
+            lights=lights,
+        ),
+        tissue=TissuePrior(
             background_absorption_per_cm=(background / 2, background * 2),
             vessel_absorption_per_cm=(max(1, 3 * background), rng.uniform(6, 14)),
             reduced_scattering_per_cm=(reduced / spread, reduced * spread),
@@ -39,18 +44,24 @@ def random_device(rng: np.random.Generator) -> Device:
             margin_mm=(0, 12, 0) if kind == "ring" else (margin, margin + 6 * (grid.shape[1] == 1), margin),
             coupling="bath" if kind == "ring" else rng.choice(["contact", "layer"], p=(0.25, 0.75)),
         ),
-        anatomy=Anatomy(
-            vessel_count=(0 if kind == "ring" else 1, 7),
-            vessel_radius_mm=(0.6 * grid.spacing_mm[0], rng.uniform(0.05, 0.14) * depth_mm),
-            vessel_direction="elevation"
-            if grid.shape[1] == 1 and rng.random() < 0.8
-            else rng.choice(["lateral", "any"]),
-            branching=bool(rng.random() < 0.7),
+        simulator=SimulatorSettings(
+            wavelengths_nm=tuple(sorted(map(float, wavelengths))),
+            grid=grid,
+            anatomy=Anatomy(
+                vessel_count=(0 if kind == "ring" else 1, 7),
+                vessel_radius_mm=(0.6 * grid.spacing_mm[0], rng.uniform(0.05, 0.14) * depth_mm),
+                vessel_direction="elevation"
+                if grid.shape[1] == 1 and rng.random() < 0.8
+                else rng.choice(["lateral", "any"]),
+                branching=bool(rng.random() < 0.7),
+            ),
         ),
-        noise=Noise(
-            mean=std * clipped * rng.uniform(0.5, 1.5), std=std, relative=rng.uniform(0, 0.05), clipped=clipped
+        calibration=Calibration(
+            gain=GAIN,
+            noise=Noise(
+                mean=std * clipped * rng.uniform(0.5, 1.5), std=std, relative=rng.uniform(0, 0.05), clipped=clipped
+            ),
         ),
-        grid=grid,
     )
 
 
@@ -58,11 +69,11 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def _grid(rng: np.random.Generator, planar: bool, square: bool) -> Grid:
+def _grid(rng: np.random.Generator, planar: bool, square: bool) -> ImageGrid:
     size = rng.uniform(0.18, 0.5) if planar else rng.uniform(0.25, 0.7)
     nz, ny, nx = np.round(rng.uniform(14, 30, 3) / size if planar else rng.uniform(30, 48, 3)).astype(int).tolist()
     elevation = PLANE_THICKNESS_MM if planar else size * rng.choice([1, 1, 1.6])
-    return Grid(shape=(nx if square else nz, 1 if planar else ny, nx), spacing_mm=(size, elevation, size))
+    return ImageGrid(shape=(nx if square else nz, 1 if planar else ny, nx), spacing_mm=(size, elevation, size))
 
 
 def _beam(rng: np.random.Generator, width_mm: float) -> tuple[tuple[Light, ...], float]:

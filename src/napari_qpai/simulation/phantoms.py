@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.resampling import enlarge
+from napari_qpai.devices.device import Device
 from napari_qpai.optics import spectra
 from napari_qpai.optics.medium import Medium
 from napari_qpai.simulation.tubes import fill_share, grow_vessel
@@ -39,9 +39,11 @@ def random_phantom(device: Device, rng: np.random.Generator) -> Phantom:
 
 def padded_grid(device: Device) -> tuple[IntArray, tuple[int, ...]]:
     """The voxels that the margins add to the device's grid, and the shape with them."""
-    padding = np.minimum(np.round(np.divide(device.tissue.margin_mm, device.grid.spacing_mm)), MOST_PADDING).astype(int)
-    shape = tuple(int(n) for n in device.grid.shape + padding * (1, 2, 2))
-    limit = min(MOST_VOXELS, MOST_VALUES // max(len(device.wavelengths_nm), 1))
+    padding = np.minimum(
+        np.round(np.divide(device.tissue.margin_mm, device.simulator.grid.spacing_mm)), MOST_PADDING
+    ).astype(int)
+    shape = tuple(int(n) for n in device.simulator.grid.shape + padding * (1, 2, 2))
+    limit = min(MOST_VOXELS, MOST_VALUES // max(len(device.simulator.wavelengths_nm), 1))
     if math.prod(shape) > limit:
         raise QpaiError(f"grid.shape of device {device.name}, with its margins, is past the limit of {limit:,} voxels.")
     return padding, shape
@@ -50,11 +52,11 @@ def padded_grid(device: Device) -> tuple[IntArray, tuple[int, ...]]:
 class _Builder:
     def __init__(self, device: Device, rng: np.random.Generator) -> None:
         self.device, self.rng = device, rng
-        self.spacing = np.array(device.grid.spacing_mm)
+        self.spacing = np.array(device.simulator.grid.spacing_mm)
         self.padding, self.shape = padded_grid(device)
-        self.image_mm, self.box_mm = self.spacing * device.grid.shape, self.spacing * self.shape
+        self.image_mm, self.box_mm = self.spacing * device.simulator.grid.shape, self.spacing * self.shape
         self.corner_mm = self.padding * (0, 1, 1) * self.spacing
-        self.wavelengths = device.wavelengths_nm or (spectra.REFERENCE_NM,)
+        self.wavelengths = device.simulator.wavelengths_nm or (spectra.REFERENCE_NM,)
         self.spectral = spectra.nearest_tabulated(self.wavelengths)
         self.depth_mm = self._depth_below_surface()
         self.tissue = self.depth_mm > 0
@@ -79,7 +81,7 @@ class _Builder:
         for _ in range(rng.integers(1, 4) if self._varies() else 0):
             level = self._log_uniform(*sorted((2 * background, ranges.vessel_absorption_per_cm[1])))
             objects |= self._embed(absorption, self._solid_object(), np.full(len(absorption), level))
-        for _ in range(rng.integers(*self.device.anatomy.vessel_count, endpoint=True)):
+        for _ in range(rng.integers(*self.device.simulator.anatomy.vessel_count, endpoint=True)):
             saturation = rng.random()
             spectrum = rng.uniform(*ranges.vessel_absorption_per_cm) * self._blood_spectrum(saturation)
             inside = self._embed(absorption, self._vessel(), spectrum)
@@ -97,7 +99,7 @@ class _Builder:
         return Phantom(media, self.tissue, vessels, objects & ~vessels, so2)
 
     def _varies(self) -> bool:
-        return self.rng.random() < self.device.anatomy.variety
+        return self.rng.random() < self.device.simulator.anatomy.variety
 
     def _log_uniform(self, low: float, high: float) -> float:
         return low * (high / low) ** self.rng.random()
@@ -135,17 +137,18 @@ class _Builder:
     def _place(self, radius_mm: float) -> FloatArray:
         """A point of the image, at a depth that suits a structure of this radius."""
         image = tuple(
-            slice(start, start + n) for start, n in zip(self.padding * (0, 1, 1), self.device.grid.shape, strict=True)
+            slice(start, start + n)
+            for start, n in zip(self.padding * (0, 1, 1), self.device.simulator.grid.shape, strict=True)
         )
         depth = self.depth_mm[image]
         deepest = depth.max() * (1 if self.device.tissue.coupling == "bath" else 0.7)
-        low, high = self.device.anatomy.vessel_depth_mm or (min(radius_mm + 0.3, deepest), deepest)
+        low, high = self.device.simulator.anatomy.vessel_depth_mm or (min(radius_mm + 0.3, deepest), deepest)
         gap = abs(depth - self.rng.uniform(low, high))
         voxel = self.rng.choice(np.argwhere(gap <= gap.min() + self.spacing[0]))
         return self.corner_mm + (voxel + self.rng.random(3)) * self.spacing
 
     def _vessel(self) -> list[FloatArray]:
-        anatomy, rng = self.device.anatomy, self.rng
+        anatomy, rng = self.device.simulator.anatomy, self.rng
         radius = rng.uniform(*anatomy.vessel_radius_mm)
         angle = rng.uniform(0, math.pi)
         heading = {
@@ -157,7 +160,7 @@ class _Builder:
 
     def _solid_object(self) -> list[FloatArray]:
         """A sphere, or a straight rod along y."""
-        radius = self.rng.uniform(*self.device.anatomy.vessel_radius_mm) * self.rng.uniform(1, 1.6)
+        radius = self.rng.uniform(*self.device.simulator.anatomy.vessel_radius_mm) * self.rng.uniform(1, 1.6)
         centre, half = self._place(radius), np.array([0, self.rng.choice([0, self.rng.uniform(3, 30)]), 0])
         return [np.array([[*centre - half, radius], [*centre + half, radius]])]
 

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.core.device import Device, Noise
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.calibration import Noise
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.shared_paths import paths_can_be_shared, swept_fluence
@@ -39,24 +40,26 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
             for n, medium in enumerate(phantom.media)
         ]
     )
-    for light, water in zip(fluence, water_per_cm(nearest_tabulated(device.wavelengths_nm)), strict=True):
+    for light, water in zip(fluence, water_per_cm(nearest_tabulated(device.simulator.wavelengths_nm)), strict=True):
         light *= bath_transmission(device, phantom.media[0], water)
     absorption = np.stack([medium.absorption_per_cm[image] for medium in phantom.media])
-    gains = [simulated_gain(device, nm) for nm in device.wavelengths_nm or [None]]
-    signal = add_noise(np.array(gains, np.float32).reshape(-1, 1, 1, 1) * absorption * fluence, device.noise, rng)
+    gains = [simulated_gain(device, nm) for nm in device.simulator.wavelengths_nm or [None]]
+    signal = add_noise(
+        np.array(gains, np.float32).reshape(-1, 1, 1, 1) * absorption * fluence, device.calibration.noise, rng
+    )
 
-    visible = (signal >= device.noise.mean + VISIBLE_CNR * device.noise.std).all(axis=0)
+    visible = (signal >= device.calibration.noise.mean + VISIBLE_CNR * device.calibration.noise.std).all(axis=0)
     roi = (phantom.vessels | phantom.objects)[image] & visible
     if not roi.any():
         roi = phantom.tissue[image] & visible
-    spatial = [axis for axis in range(3) if device.grid.shape[axis] > 1]
-    shape = tuple(device.grid.shape[axis] for axis in spatial)
+    spatial = [axis for axis in range(3) if device.simulator.grid.shape[axis] > 1]
+    shape = tuple(device.simulator.grid.shape[axis] for axis in spatial)
     full = (count, *shape) if count > 1 else shape
     scan = Volume(
         signal.reshape(full),
         "w" * (count > 1) + "".join("zyx"[axis] for axis in spatial),
-        tuple(device.grid.spacing_mm[axis] for axis in spatial),
-        device.wavelengths_nm or None,
+        tuple(device.simulator.grid.spacing_mm[axis] for axis in spatial),
+        device.simulator.wavelengths_nm or None,
     )
     vessels, tissue = (mask[image].reshape(shape) for mask in (phantom.vessels, phantom.tissue))
     so2 = phantom.so2[image].reshape(shape) if count > 1 else None
@@ -65,23 +68,23 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
 
 
 def simulated_gain(device: Device, wavelength_nm: float | None) -> float:
-    return device.gain_at(wavelength_nm) or GAIN_IF_UNKNOWN
+    return device.calibration.gain_at(wavelength_nm) or GAIN_IF_UNKNOWN
 
 
 def simulate_light(
     medium: Medium, device: Device, seed: int, quality: float, progress: Progress = silent
 ) -> FloatArray:
     """Monte Carlo fluence, with the shortcuts that make many scans affordable."""
-    shared = int(PROBE_BLUR_MM / medium.spacing_mm[1] + 1e-6) if device.swept and medium.shape[1] > 1 else 0
-    if paths_can_be_shared(medium, device):
+    shared = int(PROBE_BLUR_MM / medium.spacing_mm[1] + 1e-6) if device.scanner.swept and medium.shape[1] > 1 else 0
+    if paths_can_be_shared(medium, device.scanner):
         step_mm = 0.6 * min(medium.spacing_mm)
-        return swept_fluence(medium, device, math.ceil(SHARED_PATHS * quality), seed, step_mm, shared, progress)
-    windows = weight_windows(medium, device, WINDOW_POWER)
+        return swept_fluence(medium, device.scanner, math.ceil(SHARED_PATHS * quality), seed, step_mm, shared, progress)
+    windows = weight_windows(medium, device.scanner, WINDOW_POWER)
     photons = PHOTONS_WITHOUT_WINDOWS
     if windows is not None:
         photons, medium = PHOTONS_WITH_WINDOWS, medium.with_anisotropy(DIFFUSIVE_ANISOTROPY)
     count = math.ceil(photons * quality * (medium.shape[1] / (2 * shared + 1) / 3 if shared else 1))
-    return transport(medium, device, count, seed, windows=windows, shared_slices=shared, progress=progress)[0]
+    return transport(medium, device.scanner, count, seed, windows=windows, shared_slices=shared, progress=progress)[0]
 
 
 def add_noise(signal: FloatArray, noise: Noise, rng: np.random.Generator) -> FloatArray:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from napari_qpai.core.device import Device
 from napari_qpai.core.resampling import coarse_shape, resized_spacing
+from napari_qpai.devices.device import Device
 from napari_qpai.optics.rays import share_entering
 from napari_qpai.optics.uniform import SKETCH_VOXELS, sketch_fluence, typical, uniform_medium
 from napari_qpai.simulation.phantoms import padded_grid
@@ -16,30 +16,36 @@ from napari_qpai.simulation.scans import GAIN_IF_UNKNOWN, VISIBLE_CNR, simulated
 def summarise_device(device: Device) -> dict[str, str]:
     """Labelled sentences. A device that cannot be simulated is refused."""
     padded_grid(device)
-    grid, tissue = device.grid, device.tissue
+    grid, tissue = device.simulator.grid, device.tissue
+    noise = device.calibration.noise
     shape = coarse_shape(grid.shape, grid.spacing_mm, 0.4, SKETCH_VOXELS)
     medium = uniform_medium(device, shape, resized_spacing(grid.spacing_mm, grid.shape, shape))
-    entering = share_entering(device, medium)
+    entering = share_entering(device.scanner, medium)
     fluence = sketch_fluence(medium, device)
-    gain = simulated_gain(device, device.wavelengths_nm[0] if device.wavelengths_nm else None)
+    gain = simulated_gain(device, device.simulator.wavelengths_nm[0] if device.simulator.wavelengths_nm else None)
     by_depth = gain * typical(tissue.background_absorption_per_cm) * fluence.max(axis=(1, 2))
     signal = f"up to {by_depth.max():.3g} in the background"
-    if device.noise.std:
+    if noise.std:
         contrast = typical(tissue.vessel_absorption_per_cm) / typical(tissue.background_absorption_per_cm)
-        seen = np.flatnonzero(contrast * by_depth >= VISIBLE_CNR * device.noise.std)
+        seen = np.flatnonzero(contrast * by_depth >= VISIBLE_CNR * noise.std)
         reach = f"down to {(seen[-1] + 1) * medium.spacing_mm[0]:.0f} mm" if seen.size else "nowhere"
         signal += f"; a thin vessel reaches CNR {VISIBLE_CNR} {reach}"
-    lights = ", ".join(f"{n} × {kind}" for kind, n in Counter(light.shape for light in device.lights).items())
+    lights = ", ".join(f"{n} × {kind}" for kind, n in Counter(light.shape for light in device.scanner.emitters).items())
+    motion = "swept" if device.scanner.swept else "fixed"
     return {
         "name": device.name,
         "image": f"{_listed(grid.shape)} voxels, {_listed(np.multiply(grid.shape, grid.spacing_mm))} mm (z, y, x)",
-        "lights": f"{lights}, {'swept' if device.swept else 'fixed'}; {entering:.0%} of the light enters the scene",
-        "wavelengths": f"{_listed(device.wavelengths_nm, ', ')} nm" if device.wavelengths_nm else "not stated",
-        "gain": _listed(np.ravel(device.gain), ", ") if device.gain else f"unknown ({GAIN_IF_UNKNOWN:g} if simulated)",
+        "lights": f"{lights}, {motion}; {entering:.0%} of the light enters the scene",
+        "wavelengths": f"{_listed(device.simulator.wavelengths_nm, ', ')} nm"
+        if device.simulator.wavelengths_nm
+        else "not stated",
+        "gain": _listed(np.ravel(device.calibration.gain), ", ")
+        if device.calibration.gain
+        else f"unknown ({GAIN_IF_UNKNOWN:g} if simulated)",
         "background": _range(tissue.background_absorption_per_cm),
         "vessels": _range(tissue.vessel_absorption_per_cm),
         "scattering": f"{_range(tissue.reduced_scattering_per_cm)} (reduced); anisotropy {tissue.anisotropy:g}",
-        "noise": f"mean {device.noise.mean:g}, SD {device.noise.std:g}, and {device.noise.relative:.0%} of the signal",
+        "noise": f"mean {noise.mean:g}, SD {noise.std:g}, and {noise.relative:.0%} of the signal",
         "signal": signal,
     }
 

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from napari_qpai.core.device import DATA
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.model_file import read_model_file, write_model_file
 from napari_qpai.core.settings import Settings
 from napari_qpai.core.trees import Trees
+from napari_qpai.devices.device import DATA
 from napari_qpai.vessels.candidates import FEATURE_COUNT
 from napari_qpai.vessels.convnet import Weights, weight_shapes
 from napari_qpai.vessels.settings import Costs

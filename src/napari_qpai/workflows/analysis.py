@@ -8,8 +8,10 @@ import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.core.estimate import QUANTITIES, Estimate, Quantity
+from napari_qpai.core.estimate import Estimate
+from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, silent
+from napari_qpai.core.quantities import QUANTITIES, SIGNAL, Quantity, quantity_of
 from napari_qpai.core.settings import Settings
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.read import read_scan
@@ -17,8 +19,7 @@ from napari_qpai.workflows.choices import Style
 from napari_qpai.workflows.recipe import Masks, Recipe, Record, Source, scan_sha256
 from napari_qpai.workflows.regions import drawn_mask, place_regions
 
-GAIN_FREE = ("signal", "cnr", "so2_linear")
-STALE = "Stale: the inputs changed after this run."
+STALE = Note("stale", "Stale: the inputs changed after this run.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Analysis:
     stale: bool = False
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         return (STALE, *self.estimate.notes) if self.stale else self.estimate.notes
 
     @property
@@ -57,7 +58,7 @@ class Analysis:
         """The signal, or a result."""
         maps = {"signal": self.estimate.scan.data, **self.estimate.maps}
         if name not in maps:
-            reasons = [note for note in self.notes if "no sO2" in note and ("so2" in name or "haemoglobin" in name)]
+            reasons = [note for note in self.notes if note.code == "no_so2" and quantity_of(name).unmixed]
             raise QpaiError(f"{self.scan_name} has no {name}. " + (" ".join(reasons) or f"It has: {', '.join(maps)}."))
         return maps[name]
 
@@ -71,18 +72,21 @@ class Analysis:
         if name != "signal":
             return QUANTITIES[name]
         scan = self.estimate.scan
-        return Quantity("signal", scan.unit or "a.u.") if self.recipe.device else Quantity(scan.name, scan.unit)
+        return (
+            SIGNAL._replace(unit=scan.unit or SIGNAL.unit)
+            if self.recipe.device
+            else Quantity(scan.name, scan.unit, "signal")
+        )
 
     def label(self, name: str) -> str:
         """The quantity with its unit, for an axis or a colour bar."""
-        label, unit = self.quantity(name)
+        label, unit, *_ = self.quantity(name)
         unit = ", ".join(filter(None, (unit, self.relative_to(name) and "relative")))
         return f"{label} ({unit})" if unit else label
 
     def relative_to(self, name: str) -> str | None:
         """The assumption that a map's values rest on, when the gain is unknown."""
-        unaffected = name in GAIN_FREE or name.startswith("confidence") or name.endswith("error")
-        return None if unaffected else self.estimate.relative_to
+        return self.estimate.relative_to if quantity_of(name).needs_gain else None
 
     def volume(self, name: str) -> Volume:
         """A map, the region or the tissue, with the assumption as a note that its layer and its file keep."""
@@ -102,9 +106,14 @@ def analyse(scan: Volume, recipe: Recipe, progress: Progress = silent) -> Analys
         raise QpaiError("No device is named. Give one with --device, or in the recipe.")
     scan.known_spacing_mm()  # before a large scan is read
     progress(0, "Reading the scan")
-    notes = list(scan.assumed.values())
+    notes = [Note(f"assumed_{key}", sentence) for key, sentence in scan.assumed.items()]
     if scan.frame_count > 1 and recipe.scan.frame is None:
-        notes.append(f"This is frame 0 of {scan.frame_count}. Choose another with --frame, or all with qpai batch.")
+        notes.append(
+            Note(
+                "first_frame",
+                f"This is frame 0 of {scan.frame_count}. Choose another with --frame, or all with qpai batch.",
+            )
+        )
     frame = (recipe.scan.frame or 0) if "t" in scan.axes else None
     scan = load_frame(scan, recipe.scan.frame)
     recipe = recipe.but(scan=Source(path=scan.source, frame=frame, sha256=scan_sha256(scan)))
@@ -122,13 +131,16 @@ def analyse(scan: Volume, recipe: Recipe, progress: Progress = silent) -> Analys
         progress=progress,
     )
     if recipe.result.model_sha256 not in ("", estimate.model_sha256):
-        notes.append("The model is not the one that the recipe was made with, so the numbers may differ.")
+        notes.append(
+            Note("other_model", "The model is not the one that the recipe was made with, so the numbers may differ.")
+        )
     estimate = replace(estimate, notes=tuple(dict.fromkeys((*estimate.notes, *notes))))
     record = Record(
         qpai_version=version("napari-qpai"),
         model_sha256=estimate.model_sha256,
         relative_to=estimate.relative_to,
         notes=estimate.notes,
+        note_codes=tuple(note.code for note in estimate.notes),
         fitted=estimate.fitted,
     )
     return Analysis(estimate, recipe.but(result=record))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
-from napari_qpai.core.estimate import QUANTITIES
+from napari_qpai.core.quantities import QUANTITIES, quantity_of
 from napari_qpai.core.settings import Settings
 
 Ranking = Literal["joint", "epistemic", "aleatoric", "signal"]
@@ -58,7 +58,7 @@ class Selection(Settings):
         """What is kept, in words."""
         if self.max_error_percent is None:
             return f"top {self.percent:g}% by {ranking}"
-        return f"{ranking} under {self.max_error_percent:g}{' points' if self.quantity.startswith('so2') else '%'}"
+        return f"{ranking} under {self.max_error_percent:g}{' points' if quantity_of(self.quantity).in_points else '%'}"
 
 
 class Style(Settings):

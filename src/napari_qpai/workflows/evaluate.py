@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from napari_qpai.core.arrays import BoolArray
-from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.truth import LabelledScan, Truth
+from napari_qpai.devices.device import Device, load_device
 from napari_qpai.evaluation import accuracy_figures, metrics
 from napari_qpai.evaluation.accuracy_figures import Plane
 from napari_qpai.evaluation.saving import save_figure
@@ -97,7 +97,7 @@ def evaluate_into(
 def read_case(case: Case, settings: QuantifySettings) -> tuple[LabelledScan, BoolArray | None, QuantifySettings]:
     """The scan with its truth, the outline that a user drew for it, and the settings with a simulation's gain."""
     labelled = read_labelled(case.path)
-    if not (case.device.gain or settings.gain or settings.background_absorption_per_cm) and simulation_in(
+    if not (case.device.calibration.gain or settings.gain or settings.background_absorption_per_cm) and simulation_in(
         case.path.parent
     ):
         settings = settings.model_copy(update={"gain": GAIN_IF_UNKNOWN})

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.io.read import read_scan
 from napari_qpai.io.world import point_the_same_way

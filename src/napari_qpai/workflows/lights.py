@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.device import Device, Light
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device
+from napari_qpai.devices.light import Light
 from napari_qpai.optics.fluence import shape_zyx, spacing_zyx
 from napari_qpai.optics.rays import light_frame, light_size_mm, share_entering
 from napari_qpai.optics.uniform import sketch_fluence, uniform_medium
@@ -37,26 +38,26 @@ def sketch_lights(
     lit = _is_lit(scan, device)
     inside = find_tissue(scan, device) if tissue is None and lit else tissue
     medium = uniform_medium(device, shape, spacing_mm, None if inside is None else inside.reshape(shape))
-    origin, size_mm = medium.origin_mm(device), float(medium.size_mm[::2].max())
-    outlines = np.concatenate([_outline(light) for light in device.lights])
-    arrows = np.concatenate([_arrow(light, medium.size_mm / 2 - origin, size_mm) for light in device.lights])
+    origin, size_mm = medium.origin_mm(device.scanner), float(medium.size_mm[::2].max())
+    outlines = np.concatenate([_outline(light) for light in device.scanner.emitters])
+    arrows = np.concatenate([_arrow(light, medium.size_mm / 2 - origin, size_mm) for light in device.scanner.emitters])
     axes = ["zyx".index(axis) for axis in scan.spatial_axes]
     outlines, arrows = (((lines + origin) / spacing_mm - 0.5)[..., axes] for lines in (outlines, arrows))
 
-    count, off_plane = len(device.lights), max(abs(light.position_mm[1]) for light in device.lights)
+    count, off_plane = len(device.scanner.emitters), max(abs(light.position_mm[1]) for light in device.scanner.emitters)
     summary = f"{count} light{'s' * (count > 1)}" + f", up to {off_plane:.3g} mm out of the plane" * bool(off_plane)
     if not lit:
         return LightSketch(outlines, arrows, None, f"{summary}. No light reaches the image: check the device file.")
     progress(0.3, "Simulating light")
     fluence = sketch_fluence(medium, device, progress).astype(np.float32).reshape(scan.spatial_shape)
-    summary += f". {share_entering(device, medium):.0%} of the light enters the scene."
+    summary += f". {share_entering(device.scanner, medium):.0%} of the light enters the scene."
     return LightSketch(outlines, arrows, fluence, summary)
 
 
 def _is_lit(scan: Volume, device: Device) -> bool:
     medium = uniform_medium(device, shape_zyx(scan), spacing_zyx(scan))
     try:
-        return share_entering(device, medium) > 0
+        return share_entering(device.scanner, medium) > 0
     except QpaiError:
         return False
 

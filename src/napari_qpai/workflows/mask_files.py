@@ -7,7 +7,7 @@ import numpy as np
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.formats import stem
-from napari_qpai.io.read import read_mask, read_on_grid
+from napari_qpai.io.masks import read_mask, read_on_grid
 from napari_qpai.workflows.recipe import Masks, Recipe
 from napari_qpai.workflows.regions import PaintedRegions
 

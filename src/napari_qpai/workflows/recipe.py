@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,11 +12,12 @@ import numpy as np
 import tomli_w
 from pydantic import AfterValidator, ConfigDict, Discriminator, Field, NonNegativeInt, Tag, field_validator
 
-from napari_qpai.core.device import Device, built_in_devices, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.files import atomic_path
+from napari_qpai.core.notes import Note
 from napari_qpai.core.settings import MAX_TOML_BYTES, Settings
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device, built_in_devices, load_device
 from napari_qpai.evaluation.journal_settings import FigureSettings
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.quantification.settings import QuantifySettings
@@ -54,9 +56,14 @@ class Record(Settings):
     model_sha256: str = ""
     relative_to: str | None = None
     notes: tuple[str, ...] = ()
+    note_codes: tuple[str, ...] = ()
+    """What programs know each note by."""
     fitted: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     files: tuple[Annotated[str, Field(pattern=r"^[a-z0-9_]+(\.[a-z]+)+$")], ...] = ()
     """The images beside the recipe, in a folder of results."""
+
+    def coded_notes(self) -> tuple[Note, ...]:
+        return tuple(map(Note, chain(self.note_codes, repeat("")), self.notes))
 
 
 class Recipe(Settings):
@@ -113,9 +120,6 @@ class Recipe(Settings):
             raise QpaiError(f"The painted regions make the recipe larger than the limit of {MAX_TOML_BYTES >> 20} MB.")
         with atomic_path(path) as partial:
             partial.write_bytes(content)
-
-    def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
 
     def updated(self, **sections: Settings | None) -> Self:
         """With only those values of each section that were given, as by flags, laid over the recipe's."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.core.estimate import QUANTITIES, Estimate
+from napari_qpai.core.estimate import Estimate
 from napari_qpai.core.files import UNFINISHED, folder_aside, refuse_to_replace
 from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.quantities import QUANTITIES
 from napari_qpai.io.read import read_scan
 from napari_qpai.io.write import write_volume
 from napari_qpai.workflows.analysis import Analysis, analyse, read_own_scan
@@ -46,7 +47,9 @@ def write_results(
     like = volumes[selection.quantity]
     volumes["kept"] = replace(like, data=np.reshape(kept, like.data.shape), name="kept", unit="", note="")
     files = tuple(f"{name}.{ending}" for name in volumes)
-    recipe = analysis.recipe.updated(result=Record(files=files, notes=analysis.notes))
+    recipe = analysis.recipe.updated(
+        result=Record(files=files, notes=analysis.notes, note_codes=tuple(note.code for note in analysis.notes))
+    )
     with folder_aside(folder) as aside:
         for index, (file, volume) in enumerate(zip(files, volumes.values(), strict=True)):
             progress(0.3 + 0.7 * index / len(files), f"Writing {file}")
@@ -95,7 +98,7 @@ def read_results(folder: Path, progress: Progress = silent) -> Analysis:
     maps.pop("kept", None)
     region, tissue, record = maps.pop("region") != 0, maps.pop("tissue") != 0, recipe.result
     estimate = Estimate(
-        scan, maps, region, tissue, record.notes, record.relative_to, record.fitted, record.model_sha256
+        scan, maps, region, tissue, record.coded_notes(), record.relative_to, record.fitted, record.model_sha256
     )
     return Analysis(estimate, recipe.updated(result=Record(files=())))
 

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
-from napari_qpai.core.device import load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, silent
+from napari_qpai.devices.device import load_device
 from napari_qpai.quantification.ranked_region import LAST_STEP, Depth, RankedImage, RankedRegion, Spectra, step_of
 from napari_qpai.workflows.analysis import Analysis
 from napari_qpai.workflows.regions import place_regions
@@ -33,7 +33,7 @@ class RankedRegions:
             depth=_depth(analysis),
             label=analysis.label(self.quantity),
             truth=None if truth is None else self._plane(truth),
-            error_in_points=self.quantity.startswith("so2"),
+            error_in_points=analysis.quantity(self.quantity).in_points,
             spectra=Spectra(
                 wavelengths_nm, estimate.maps["absorption"], estimate.scan.data, analysis.label("absorption")
             )
@@ -96,19 +96,19 @@ class RankedRegions:
 def _ranking(analysis: Analysis) -> tuple[str | None, str, FloatArray]:
     """The name of the map that orders the voxels, its label, and a score that is higher for better voxels."""
     selection, maps = analysis.recipe.selection, analysis.estimate.maps
-    of_so2 = selection.quantity.startswith("so2")
+    quantity = analysis.quantity(selection.quantity)
     if selection.max_error_percent is not None:
-        name = "so2_expected_error" if of_so2 else "expected_error"
+        name = quantity.expected_error
         if name not in maps:
             raise QpaiError("Only the default method's results have an expected error. Keep the top n% instead.")
-        return name, "expected sO2 error" if of_so2 else "expected absorption error", -maps[name]
+        return name, "expected sO2 error" if quantity.in_points else "expected absorption error", -maps[name]
     if (own := analysis.own_confidence) is not None:
         scan = analysis.estimate.scan
         if own.data.shape not in (scan.data.shape, scan.spatial_shape):
             raise QpaiError(f"{own.name} has shape {own.data.shape}, but the values have {scan.data.shape}.")
         return None, own.name, own.data
     name = "signal" if selection.ranking == "signal" else f"confidence_{selection.ranking}"
-    name = "confidence_so2" if of_so2 and selection.ranking == "joint" else name
+    name = quantity.confidence if selection.ranking == "joint" else name
     return name, analysis.quantity(name).label, analysis.map(name)
 
 
@@ -116,7 +116,7 @@ def _depth(analysis: Analysis) -> Depth:
     """Below the image's top; but for a device that lights the tissue from all round, below its outline."""
     estimate, device = analysis.estimate, analysis.recipe.device
     spacing, shape = estimate.scan.spacing_mm, estimate.tissue.shape
-    if device is not None and load_device(device).origin == "centre":
+    if device is not None and load_device(device).scanner.origin == "centre":
         from scipy.ndimage import distance_transform_edt
 
         down, *_, across = estimate.scan.known_spacing_mm()

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from napari_qpai.core.device import Device, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.settings import Settings
+from napari_qpai.devices.device import Device, load_device
 from napari_qpai.io.formats import stem
 from napari_qpai.io.truth import labelled_paths, truth_path, write_labelled
 from napari_qpai.simulation.devices import random_device

@@ -56,7 +56,7 @@ def at_each_wavelength(analysis: Analysis, quantity: str) -> Iterator[Analysis]:
 def _rows(ranked: RankedRegions) -> Iterator[dict[str, object]]:
     analysis, image = ranked.analysis, ranked.image
     selection = analysis.recipe.selection
-    label, unit = analysis.quantity(ranked.quantity)
+    label, unit, *_ = analysis.quantity(ranked.quantity)
     everything = sum(region.size for region in ranked.regions)
     unnamed_wavelength = ranked.wavelength is not None and ranked.wavelength_nm is None
     for region in ranked.regions:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_qpai.core.estimate import QUANTITIES
 from napari_qpai.core.progress import Progress
+from napari_qpai.core.quantities import QUANTITIES
 from napari_qpai.evaluation.colours import colour_limits
 from napari_qpai.evaluation.saving import save_figure
 from napari_qpai.evaluation.study_figures import Tile, contact_sheet, time_plot
@@ -55,7 +55,7 @@ def write_study(
     # A scan's rows come wavelength by wavelength, so a region's nth row is its nth wavelength.
     by_region = rows.groupby(["scan", "frame", "region"], dropna=False, sort=False)
     rows = rows[by_region.cumcount() == np.minimum(recipe.view.wavelength, by_region["count"].transform("size") - 1)]
-    label, unit = QUANTITIES.get(quantity, (quantity, ""))
+    label, unit, *_ = QUANTITIES.get(quantity, (quantity, ""))
     label = f"{label} ({unit})" if unit else label
     caption = _caption(rows, recipe)
     _write_sheets(folders, recipe, out, label, f"Dimmed: rejected voxels. {caption}", progress)

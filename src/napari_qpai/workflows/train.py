@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_qpai.core.device import Device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.model_file import write_model_file
 from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import truth_path
 from napari_qpai.quantification.fitting import Example, Steps
 from napari_qpai.quantification.inversion import by_wavelength
+from napari_qpai.quantification.methods import METHODS
 from napari_qpai.quantification.models import ModelHeader
 from napari_qpai.quantification.observation import mask_zyx, observe
 from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, TrainSettings
@@ -47,14 +48,12 @@ def train(
     `data` is a folder of scans with ground truth; without one, scans are simulated.
     The device "any" stands for random scanners.
     """
-    from napari_qpai.quantification.default_training import train_default
-    from napari_qpai.quantification.paper_training import train_paper
     from napari_qpai.workflows.evaluate import evaluate
 
     settings, model, known = settings or TrainSettings(), Path(model), device_or_any(device)
     if model.exists() and not (overwrite and model.is_file()):
         raise QpaiError(f"{model} exists. Choose another name, or replace it with --overwrite.")
-    if settings.method == "paper" and known is None:
+    if METHODS[settings.method].general_model is None and known is None:
         raise QpaiError("The paper's method is trained for one device. Name it with --device.")
     if data is None:
         simulation = SimulateSettings(scans=settings.scans, seed=settings.seed, quality=settings.quality)
@@ -73,8 +72,7 @@ def train(
     folder = work_folder(model) / f"steps-{_digest(header, quantify, [(f.name, f.stat().st_mtime_ns) for f in files])}"
     examples = [partial(_example, case, quantify) for case in cases[:split]]
     with threadpool_limits(1, "blas"):
-        trainer = train_paper if settings.method == "paper" else train_default
-        arrays = trainer(header, examples, Steps(folder), part(progress, 0, 0.85)).to_arrays()
+        arrays = METHODS[settings.method].train(header, examples, Steps(folder), part(progress, 0, 0.85)).to_arrays()
     write_model_file(folder / "model.npz", header, arrays)
     quantify = quantify.model_copy(update={"model": folder / "model.npz"})
     scores = evaluate(cases[split:], quantify, part(progress, 0.85, 1, "Validating")).scores

@@ -9,9 +9,9 @@ from qtpy.QtCore import QEvent, QSize, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QTabWidget, QWidget
 
-from napari_qpai.core.device import built_in_devices, load_device
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress
+from napari_qpai.devices.device import built_in_devices, load_device
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import Choice, button, column, form, row, scrolling, text_label
 from napari_qpai.gui.dock import WIDTH, QpaiDock

@@ -10,7 +10,7 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.settings import Settings
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import Choice, Numbers, button, column, form, row, show_row, spin
-from napari_qpai.gui.run_panel import METHODS
+from napari_qpai.gui.run_panel import METHOD_CHOICES
 from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, TrainSettings
 from napari_qpai.simulation.settings import SimulateSettings
 
@@ -54,7 +54,7 @@ class SimulateTab(QWidget):
 class TrainTab(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.method = Choice(TrainSettings.help_for("method"), METHODS)
+        self.method = Choice(TrainSettings.help_for("method"), METHOD_CHOICES)
         self.source = Choice("What the model learns from.", [("new simulations", False), ("a folder of scans", True)])
         self.folder = PathField("the folder of scans", "Each scan.tif needs its scan.truth.npz.")
         self.gain = Numbers("Gain", "the device's", TrainSettings.help_for("gain"))
@@ -96,7 +96,7 @@ class EvaluateTab(QWidget):
         sources = [("the viewer's result", False), ("a folder of scans", True)]
         self.source = Choice("The viewer's result needs a layer of true absorption.", sources)
         self.folder = PathField("the folder of scans", "Scans with ground truth that the model was not trained on.")
-        self.method = Choice(QuantifySettings.help_for("method"), METHODS)
+        self.method = Choice(QuantifySettings.help_for("method"), METHOD_CHOICES)
         self.model = PathField(
             "the shipped model",
             QuantifySettings.help_for("model"),

@@ -1,0 +1,41 @@
+"""What a phantom reveals of a scanner: its gain, its noise and its acoustic response."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.settings import Settings
+from napari_qpai.devices.values import Scale, Wavelengths, numbers
+
+
+class Noise(Settings):
+    """Signal × N(1, relative) + N(mean, std), in the scan's units."""
+
+    mean: Annotated[float, Field(ge=-1e18, le=1e18)] = 0
+    std: Annotated[float, Field(ge=0, le=1e18)] = 0
+    relative: Annotated[float, Field(ge=0, le=1)] = 0.03
+    clipped: bool = False
+    """Whether negative values are stored as zero."""
+
+
+class Calibration(Settings):
+    gain: Annotated[Scale | tuple[Scale, ...] | None, numbers("give one number, or a list of them")] = None
+    """Signal per unit of absorption × fluence: one number, or one for each of `wavelengths_nm`."""
+    wavelengths_nm: Wavelengths = ()
+    noise: Noise = Noise()
+
+    @model_validator(mode="after")
+    def _gains_match_wavelengths(self) -> Self:
+        if isinstance(self.gain, tuple) and (not self.gain or len(self.gain) != len(self.wavelengths_nm)):
+            raise ValueError("give one gain, or one for each of wavelengths_nm")
+        return self
+
+    def gain_at(self, wavelength_nm: float | None) -> float | None:
+        if not isinstance(self.gain, tuple):
+            return self.gain
+        if wavelength_nm not in self.wavelengths_nm:
+            listed = ", ".join(f"{nm:g}" for nm in self.wavelengths_nm)
+            asked = "a scan with no wavelength" if wavelength_nm is None else f"{wavelength_nm:g} nm"
+            raise QpaiError(f"The device has gains for {listed} nm, but none for {asked}.")
+        return self.gain[self.wavelengths_nm.index(wavelength_nm)]
