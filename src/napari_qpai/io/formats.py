@@ -21,13 +21,17 @@ class Format(NamedTuple):
 TIFF = Format("TIFF", "tiff", (".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf", ".tf8"), (".tif", ".tiff"))
 PICTURE = Format("PNG or JPEG", "picture", (".png", ".jpg", ".jpeg"))
 HDF5 = Format("HDF5", "hdf5", (".hdf5", ".h5", ".hdf", ".he5"))
+MATLAB = Format("a MATLAB file", "matlab", (".mat",))
+NUMPY = Format("a NumPy file", "npy", (".npy", ".npz"))
+BARE = (MATLAB, NUMPY, HDF5)
+"""The formats that hold any array, and so perhaps raw data. Their modules also have `arrays(path)`."""
 FOLDER = Format("a folder of slices", "folder", ())
 FORMATS = (
     TIFF,
     Format("NRRD", "nrrd", (".nrrd", ".nhdr"), (".nrrd",)),
     Format("NIfTI", "nifti", (".nii", ".nii.gz"), (".nii", ".nii.gz")),
-    Format("a MATLAB file", "matlab", (".mat",)),
-    Format("a NumPy file", "npy", (".npy", ".npz")),
+    MATLAB,
+    NUMPY,
     PICTURE,
     HDF5,
 )
@@ -39,7 +43,12 @@ def format_of(path: Path) -> Format | None:
     return next((each for each in FORMATS if path.name.lower().endswith(each.endings)), None)
 
 
+def is_ithera(path: Path) -> bool:
+    """Whether it is the folder that an iThera scanner exports, or the header in it."""
+    return any(path.glob(f"[!.]*{RAW_ENDING}")) if path.is_dir() else path.suffix.lower() == RAW_ENDING
+
+
 def stem(path: Path) -> str:
     """The name without its format's ending, which may be double, as in .ome.tif and .nii.gz."""
-    ending = next((ending for ending in ENDINGS if path.name.lower().endswith(ending)), "")
+    ending = next((ending for ending in (*ENDINGS, RAW_ENDING) if path.name.lower().endswith(ending)), "")
     return path.name[: len(path.name) - len(ending)]

@@ -2,12 +2,21 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
-from napari_qpai.core.arrays import Array
+from napari_qpai.core.arrays import Array, FloatArray
+from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.stored import Block, StoredImage, missing_companion
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path)
+    except OSError:  # Another program holds the lock. Never taking it would fail on a file that this process has open.
+        return h5py.File(path, locking=False)
 
 
 def datasets_under(group: h5py.Group | None) -> list[h5py.Dataset]:
@@ -22,10 +31,30 @@ def stored_dataset(path: Path, dataset: h5py.Dataset) -> StoredImage:
     return StoredImage(dataset.name.lstrip("/"), dataset.shape or (), dtype, partial(_read, path, dataset.name))
 
 
+def floats(value: Any) -> FloatArray:
+    """The numbers in a dataset or an attribute, without axes of length 1. Empty if it is missing, or is text."""
+    array = np.asarray(None if isinstance(value, h5py.Group) else value)
+    return np.atleast_1d(array.squeeze()).astype(float) if array.dtype.kind in "biuf" else np.empty(0)
+
+
+def number(value: Any) -> float | None:
+    """The one positive number in a dataset or an attribute."""
+    values = floats(value)
+    return float(values[0]) if values.size == 1 and 0 < values[0] < np.inf else None
+
+
 def _read(path: Path, name: str, block: Block) -> Array:
-    with h5py.File(path) as file:
+    with open_hdf5(path) as file:
         dataset = file[name]
         for source in dataset.virtual_sources() if dataset.is_virtual else ():
             if source.file_name != "." and not (path.parent / source.file_name).is_file():  # HDF5 would give zeros
                 raise missing_companion(path, source.file_name)
-        return dataset[block]
+        try:
+            return dataset[block]
+        except OSError as error:
+            if all(map(h5py.h5z.filter_avail, dataset.filter_ids)):
+                raise
+            raise QpaiError(
+                f"{path.name} is compressed with an HDF5 plugin that is not installed. "
+                "Save it with gzip, or set HDF5_PLUGIN_PATH."
+            ) from error

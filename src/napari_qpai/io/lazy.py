@@ -13,6 +13,7 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.options import Channel
 from napari_qpai.io.stored import StoredImage, complex_values, shape_text
 
+MAX_IMAGE_BYTES = 256 * 2**30
 MAX_READ_BYTES = 16 * 2**30
 CHUNK_BYTES = 64 * 2**20
 _LUMINANCE = (0.299, 0.587, 0.114)

@@ -12,7 +12,7 @@ import pymatreader
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.io.bare import signal_first
-from napari_qpai.io.hdf5_datasets import stored_dataset
+from napari_qpai.io.hdf5_datasets import open_hdf5, stored_dataset
 from napari_qpai.io.stored import Block, StoredImage, reversed_axes
 
 _DTYPES = {"double": "float64", "single": "float32", "logical": "bool"}
@@ -21,12 +21,16 @@ _MAX_NESTING = 16
 
 
 def images(path: Path) -> list[StoredImage]:
+    return signal_first(arrays(path))
+
+
+def arrays(path: Path) -> list[StoredImage]:
     if h5py.is_hdf5(path):
-        with h5py.File(path) as file:
+        with open_hdf5(path) as file:
             found = [each for name in file if name[0] != "#" for each in _hdf5_arrays(path, name, file[name])]
     else:
         found = list(_v5_arrays(path))
-    return signal_first(sorted(found, key=lambda image: image.name))
+    return sorted(found, key=lambda image: image.name)
 
 
 def _v5_arrays(path: Path) -> Iterator[StoredImage]:

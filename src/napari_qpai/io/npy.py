@@ -10,14 +10,18 @@ from numpy.lib import format as npy
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.io.bare import signal_first
+from napari_qpai.io.bare import named_by_file, signal_first
 from napari_qpai.io.formats import stem
 from napari_qpai.io.stored import Block, StoredImage, mapped, reversed_axes
 
 
 def images(path: Path) -> list[StoredImage]:
+    return signal_first(arrays(path)) if path.suffix.lower() == ".npz" else list(map(named_by_file, arrays(path)))
+
+
+def arrays(path: Path) -> list[StoredImage]:
     if path.suffix.lower() == ".npz":
-        return signal_first(archive_members(path))
+        return archive_members(path)
     with path.open("rb") as file:
         shape, fortran, dtype = _header(file)
         offset = file.tell()

@@ -11,8 +11,13 @@ Channel = Literal["grey", "red", "green", "blue"]
 
 def _axis_letters(axes: str) -> str:
     axes = axes.lower()
-    if not set(axes) <= set("twzyxc") or len(set(axes)) != len(axes) or len(set(axes) & set("zyx")) < 2:
-        raise ValueError("give a different letter for each axis: two or three of z, y, x, and any of t, w, c")
+    letters = set(axes)
+    of_image = letters <= set("twzyxc") and len(letters & set("zyx")) >= 2
+    if len(letters) != len(axes) or not (of_image or set("ds") <= letters <= set("twds")):
+        raise ValueError(
+            "give a different letter for each axis: two or three of z, y, x, and any of t, w, c; "
+            "or, for raw data, d and s, and any of t, w"
+        )
     return axes
 
 
@@ -55,6 +60,13 @@ class ReadOptions(Settings):
     wavelengths_nm: Annotated[tuple[Wavelength, ...], AfterValidator(_distinct)] | None = None
     """The wavelength of each image, in the file's order."""
     axes: Annotated[str, AfterValidator(_axis_letters)] | None = None
-    """What each stored axis is, such as zyxw: t frame, w wavelength, z depth, y elevation, x lateral, c colour."""
+    """What each stored axis is, such as zyxw: t frame, w wavelength, z depth, y elevation, x lateral, c colour.
+    In raw data, d is the detector and s the sample."""
     channel: Channel | None = None
     """What to take from a colour image. By default grey, its luminance."""
+    ignore_geometry: bool | None = None
+    """Read a PATATO image as PATATO draws it: row 0 at the bottom, and every frame a frame, wherever the probe was."""
+
+    @property
+    def names_raw_axes(self) -> bool:
+        return "s" in (self.axes or "")

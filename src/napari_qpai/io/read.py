@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.arrange import arrange
+from napari_qpai.io.channel_data import is_channel_data
 from napari_qpai.io.folder import is_slice_folder
-from napari_qpai.io.formats import ENDINGS, FOLDER, RAW_ENDING, Format, format_of, stem
+from napari_qpai.io.formats import ENDINGS, FOLDER, Format, format_of, is_ithera, stem
+from napari_qpai.io.lazy import MAX_IMAGE_BYTES
 from napari_qpai.io.options import ReadOptions as ReadOptions
-from napari_qpai.io.stored import RAW_TIME_SERIES, Block, StoredImage, complex_values, reading
+from napari_qpai.io.stored import RAW_TIME_SERIES, StoredImage, complex_values, guarded, reading
 
-MAX_IMAGE_BYTES = 256 * 2**30
 LAZY_BYTES = 256 * 2**20
 """Larger images are read slice by slice, where the format allows."""
 COMPANION_STEMS = (".truth", ".tissue")
@@ -28,6 +28,11 @@ def read_scan(path: str | Path, options: ReadOptions | None = None) -> Volume:
 def read_chosen(path: Path, images: list[StoredImage], options: ReadOptions) -> Volume:
     """Read the one of `list_images(path)` that the options name, or else the first."""
     image = choose_image(path, images, options.dataset)
+    if image.is_property and not options.dataset:
+        raise QpaiError(
+            f"{path.name} holds no signal, only a simulation's properties, such as {image}. "
+            "Run the optical model first, or choose one with --dataset."
+        )
     volume = read_image(path, image, options)
     if not options.dataset and not has_obvious_signal(images):
         volume.assumed["dataset"] = f"Of the file's {len(images)} images, {image} is taken as the signal."
@@ -37,12 +42,12 @@ def read_chosen(path: Path, images: list[StoredImage], options: ReadOptions) -> 
 def list_images(path: str | Path) -> list[StoredImage]:
     """The images in a file, the default first. Each has a `name` and a `shape`, and prints as both."""
     path = Path(path).absolute()
-    found = _format(path)
+    found = existing_format(path)
     with reading(path, found.kind):
         images: list[StoredImage] = found.module.images(path)
     if not images:
         raise QpaiError(f"{path.name} holds no 2D or 3D array of numbers.")
-    return [_guarded(path, found.kind, image) for image in images]
+    return [guarded(path, found.kind, image) for image in images]
 
 
 def has_obvious_signal(images: list[StoredImage]) -> bool:
@@ -66,8 +71,12 @@ def choose_image(path: Path, images: list[StoredImage], name: str | None) -> Sto
 
 def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     """Read one of `list_images(path)`."""
-    if image.seems_raw and not options.dataset:
+    if options.names_raw_axes:
+        raise QpaiError(f"{path.name}: {image} {RAW_TIME_SERIES}.")
+    if not (options.dataset or options.axes) and is_channel_data(image):
         raise QpaiError(f"{path.name}: {image} {RAW_TIME_SERIES}. If it is an image, choose it with --dataset.")
+    if options.ignore_geometry:
+        image = image.without_geometry or image
     if image.dtype.kind == "c":
         raise complex_values(f"{path.name}: {image}")
     if image.dtype.kind not in "biuf":
@@ -88,28 +97,17 @@ def is_readable(path: str | Path) -> bool:
     path = Path(path)
     if path.name.startswith("."):
         return False
+    if is_ithera(path):
+        return True
     if path.is_dir():
         return is_slice_folder(path)
     return format_of(path) is not None and not stem(path).lower().endswith(COMPANION_STEMS)
 
 
-def _guarded(path: Path, kind: str, image: StoredImage) -> StoredImage:
-    """Voxels may be read long after the header. By then the file may have changed, or gone."""
-    listed_at = path.stat().st_mtime_ns
-
-    def read(block: Block) -> Array:
-        with reading(path, kind):
-            if path.stat().st_mtime_ns != listed_at and path.is_file():
-                raise QpaiError(f"{path.name} has changed since it was opened. Open it again.")
-            return image.read(block)
-
-    return replace(image, read=read)
-
-
-def _format(path: Path) -> Format:
+def existing_format(path: Path) -> Format:
     if not path.exists():
         raise QpaiError(f"{path} does not exist.")
-    if path.suffix.lower() == RAW_ENDING or (path.is_dir() and any(path.glob(f"*{RAW_ENDING}"))):
+    if is_ithera(path):
         raise QpaiError(f"{path.name} {RAW_TIME_SERIES}.")
     if path.is_dir():
         return FOLDER

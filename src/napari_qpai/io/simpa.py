@@ -13,21 +13,21 @@ from napari_qpai.io.stored import Block, StoredImage, reversed_axes, stacked
 from napari_qpai.io.units import to_mm
 
 _OPTICAL = "simulations/optical_forward_model_output"
-_PROPERTIES = "simulations/simulation_properties"
-_SETTINGS = "settings/Settings"
-ABSORPTION = f"{_PROPERTIES}/mua"
+PROPERTIES = "simulations/simulation_properties"
+SETTINGS = "settings/Settings"
+ABSORPTION = f"{PROPERTIES}/mua"
 _SIGNALS = (f"{_OPTICAL}/initial_pressure", "simulations/reconstructed_data")
 _UNITS = {"mua": "1/cm", "mus": "1/cm"}
 
 
 def images(path: Path, file: h5py.File) -> list[StoredImage]:
     """The initial pressure comes first, because it lies on the grid of the ground truth."""
-    others = [f"{group}/{name}" for group in (_PROPERTIES, "image_processing") for name in file.get(group, ())]
+    others = [f"{group}/{name}" for group in (PROPERTIES, "image_processing") for name in file.get(group, ())]
     names = dict.fromkeys([*_SIGNALS, ABSORPTION, f"{_OPTICAL}/fluence", *others])
     found = {name: image for name in names if name in file and (image := _image(path, file, name))}
     listed = list(found.values())
     if listed and next(iter(found)) in _SIGNALS:
-        energies_mj = _pulse_energies_mj(file, listed[0].wavelengths_nm or ())
+        energies_mj = pulse_energies_mj(file, listed[0].wavelengths_nm or ())
         if len(set(energies_mj)) > 1:
             listed.insert(0, _at_equal_energy(listed[0], energies_mj))
         listed[0] = replace(listed[0], is_signal=True)
@@ -37,15 +37,15 @@ def images(path: Path, file: h5py.File) -> list[StoredImage]:
 def _image(path: Path, file: h5py.File, name: str) -> StoredImage | None:
     node = file[name]
     by_wavelength = isinstance(node, h5py.Group)
-    keys = sorted((key for key in node if key.replace(".", "", 1).isdigit()), key=float) if by_wavelength else []
+    keys = wavelength_keys(node) if by_wavelength else []
     datasets = [node[key] for key in keys] if by_wavelength else [node]
     if not datasets or not all(isinstance(each, h5py.Dataset) and each.ndim in (2, 3) for each in datasets):
         return None
     if len({each.shape for each in datasets}) > 1:
         raise QpaiError(f"{path.name}: the wavelengths of {name} differ in shape.")
     image = stacked([reversed_axes(stored_dataset(path, each)) for each in datasets])
-    own_grid = f"{_SETTINGS}/reconstruction_model_settings/Settings/voxel_spacing_mm"
-    spacing = file.get(own_grid if name == _SIGNALS[1] and own_grid in file else f"{_SETTINGS}/voxel_spacing_mm")
+    own_grid = f"{SETTINGS}/reconstruction_model_settings/Settings/voxel_spacing_mm"
+    spacing = file.get(own_grid if name == _SIGNALS[1] and own_grid in file else f"{SETTINGS}/voxel_spacing_mm")
     short_name = name.rsplit("/", 1)[1]
     return replace(
         image,
@@ -55,10 +55,15 @@ def _image(path: Path, file: h5py.File, name: str) -> StoredImage | None:
         wavelengths_nm=tuple(map(float, keys)) or None,
         upwards=False,
         unit=_UNITS.get(short_name, ""),
+        is_property=name not in _SIGNALS,
     )
 
 
-def _numbers(node: h5py.Group | h5py.Dataset | None) -> list[float]:
+def wavelength_keys(group: h5py.Group) -> list[str]:
+    return sorted((key for key in group if key.replace(".", "", 1).isdigit()), key=float)
+
+
+def numbers(node: h5py.Group | h5py.Dataset | None) -> list[float]:
     """SIMPA stores a list as a group with a dataset for each item."""
     if isinstance(node, h5py.Group):
         items = next(iter(node.values()))
@@ -66,10 +71,10 @@ def _numbers(node: h5py.Group | h5py.Dataset | None) -> list[float]:
     return [] if node is None else np.ravel(node[()]).astype(float).tolist()
 
 
-def _pulse_energies_mj(file: h5py.File, wavelengths_nm: tuple[float, ...]) -> list[float]:
+def pulse_energies_mj(file: h5py.File, wavelengths_nm: tuple[float, ...]) -> list[float]:
     """The settings list them in the order in which the wavelengths were simulated."""
-    energies = _numbers(file.get(f"{_SETTINGS}/optical_model_settings/Settings/laser_pulse_energy_in_millijoule"))
-    by_wavelength = dict(zip(_numbers(file.get(f"{_SETTINGS}/wavelengths")), energies, strict=False))
+    energies = numbers(file.get(f"{SETTINGS}/optical_model_settings/Settings/laser_pulse_energy_in_millijoule"))
+    by_wavelength = dict(zip(numbers(file.get(f"{SETTINGS}/wavelengths")), energies, strict=False))
     return [by_wavelength[nm] for nm in wavelengths_nm] if all(map(by_wavelength.get, wavelengths_nm)) else []
 
 

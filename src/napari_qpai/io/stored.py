@@ -1,6 +1,9 @@
 """An image as a file holds it: what every format's module returns."""
 
+import errno
 import math
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,7 +21,10 @@ from napari_qpai.io.record import Record
 Block = tuple[slice, ...]
 """One slice for each axis, with explicit bounds and a positive step."""
 
-RAW_TIME_SERIES = "holds raw time series, not an image. Reconstruct it first, for example with PATATO"
+RAW_TIME_SERIES = "holds raw time series, not an image. Run qpai reconstruct, or give a device with detectors"
+_NO_MEMORY = re.compile(
+    r"memory allocation failed|(unable to|can't|cannot) allocate|out of memory|not enough memory", re.I
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,12 @@ class StoredImage:
     """Whether the format, or the name, marks this image as the photoacoustic signal."""
     seems_raw: bool = False
     """Whether the name is one that raw time series go by."""
+    may_be_raw: bool = False
+    """Whether nothing but its values can tell it from channel data."""
+    is_property: bool = False
+    """Whether the format marks it as a simulation's input, such as absorption, and so as no scan."""
+    without_geometry: "StoredImage | None" = None
+    """The image for `ReadOptions.ignore_geometry`, if the file has a geometry to ignore."""
 
     @property
     def long_axes(self) -> list[int]:
@@ -64,6 +76,10 @@ class StoredImage:
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def whole(self) -> Block:
+        return tuple(slice(0, length, 1) for length in self.shape)
 
     def __str__(self) -> str:
         return f"{self.name} ({shape_text(self.lengths)})"
@@ -80,7 +96,10 @@ def mapped(path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], offset: int
     def read(block: Block) -> Array:
         if offset < 0 or size < needed:
             raise truncated(path)
-        return np.array(np.memmap(path, dtype, "r", offset, shape)[block])
+        first, *rest = block  # only its span is mapped, so that a file may be larger than the address space
+        start = offset + first.start * math.prod(shape[1:]) * dtype.itemsize
+        span = np.memmap(path, dtype, "r", start, (first.stop - first.start, *shape[1:]))
+        return np.array(span[:: first.step, *rest])
 
     return read
 
@@ -101,6 +120,20 @@ def stacked(images: list[StoredImage]) -> StoredImage:
     )
 
 
+def guarded(path: Path, kind: str, image: StoredImage) -> StoredImage:
+    """Voxels may be read long after the header. By then the file may have changed, or gone."""
+    listed_at = path.stat().st_mtime_ns
+
+    def read(block: Block) -> Array:
+        with reading(path, kind):
+            if path.stat().st_mtime_ns != listed_at and path.is_file():
+                raise QpaiError(f"{path.name} has changed since it was opened. Open it again.")
+            return image.read(block)
+
+    plain = image.without_geometry
+    return replace(image, read=read, without_geometry=plain and guarded(path, kind, plain))
+
+
 def complex_values(name: str) -> QpaiError:
     return QpaiError(f"{name} holds complex values. Save their magnitude or their real part.")
 
@@ -115,7 +148,7 @@ def truncated(path: Path) -> QpaiError:
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a format's library raises on a damaged file into one line."""
+    """Turn whatever a format's library raises into one line, which blames the file only if nothing else failed."""
     try:
         yield
     except (QpaiError, MemoryError):
@@ -124,4 +157,11 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise QpaiError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:
         cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
+        code = error.errno if isinstance(error, OSError) else None
+        if code == errno.ENOMEM or _NO_MEMORY.search(cause):
+            raise MemoryError(f"{path.name} does not fit in memory.") from error
+        if code and code not in (errno.EINVAL, errno.EOVERFLOW):  # those come of a header's impossible offset
+            raise QpaiError(f"Cannot read {path}: {os.strerror(code)}.") from error
+        if isinstance(error, NotImplementedError | ImportError):
+            raise QpaiError(f"{path.name} uses a feature that cannot be read ({cause}).") from error
         raise QpaiError(f"{path.name} is truncated, damaged or not {kind} ({cause}).") from error

@@ -1,0 +1,1 @@
+"""Raw time series: one module for each format."""
