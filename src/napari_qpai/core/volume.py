@@ -55,7 +55,9 @@ class Volume:
     aperture: Aperture | None = None
     """Where the detectors stood, if the file says."""
     reconstruction: str = ""
-    """The method of `reconstruct` that made it. Empty for any other software's image."""
+    """How `reconstruct` made it. Empty for any other software's image."""
+    fingerprint: str = ""
+    """Stands for the voxels in a recipe, if they were reconstructed: processors round those differently."""
 
     def __post_init__(self) -> None:
         if self.axes.removeprefix("t").removeprefix("w") not in ("zyx", "zx") or len(self.axes) != self.data.ndim:
@@ -79,7 +81,10 @@ class Volume:
         """One frame, counted from 0, with no t axis. Of a lazy array, only that frame is read."""
         if not 0 <= index < self.frame_count:
             raise QpaiError(f"{self.name} has no frame {index}: its frames are 0 to {self.frame_count - 1}.")
-        return replace(self, data=self.data[index], axes=self.axes[1:]) if "t" in self.axes else self
+        if "t" not in self.axes:
+            return self
+        fingerprint = self.fingerprint and f"{self.fingerprint}:{index}"
+        return replace(self, data=self.data[index], axes=self.axes[1:], fingerprint=fingerprint)
 
     def known_spacing_mm(self) -> tuple[float, ...]:
         """The voxel size, for work that must never run on an assumed one."""

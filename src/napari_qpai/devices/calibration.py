@@ -19,11 +19,34 @@ class Noise(Settings):
     """Whether negative values are stored as zero."""
 
 
+class Response(Settings):
+    """What the elements and their electronics do to each frequency. Values between those listed are interpolated."""
+
+    frequencies_mhz: Annotated[tuple[Scale, ...], Field(min_length=2, max_length=4096)]
+    magnitude: tuple[Scale, ...]
+    phase_rad: tuple[float, ...]
+    delay_us: Annotated[float, Field(ge=-1000, le=1000)] = 0
+    spreading: Annotated[float, Field(ge=0.5, le=1)]
+    """Waves fade as distance to the minus this power: 0.5 for cylindrical waves, and 1 for spherical ones."""
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        listed = self.frequencies_mhz
+        if not len(listed) == len(self.magnitude) == len(self.phase_rad) or listed != tuple(sorted(set(listed))):
+            raise ValueError("give rising frequencies_mhz, and a magnitude and a phase_rad for each")
+        return self
+
+
 class Calibration(Settings):
     gain: Annotated[Scale | tuple[Scale, ...] | None, numbers("give one number, or a list of them")] = None
     """Signal per unit of absorption × fluence: one number, or one for each of `wavelengths_nm`."""
     wavelengths_nm: Wavelengths = ()
+    gain_uncertainty: Annotated[float, Field(ge=0, le=100)] | None = None
+    """The gain's relative standard deviation."""
+    images: str | None = None
+    """How the images that the gain was fitted to were made. It is not used for any others."""
     noise: Noise = Noise()
+    response: Response | None = None
 
     @model_validator(mode="after")
     def _gains_match_wavelengths(self) -> Self:

@@ -40,6 +40,8 @@ ONE_OR_TWO = numbers(
 THREE = numbers("give three numbers with no unit, as [z, y, x]")
 
 Length = Annotated[float, Field(ge=0, le=1000)]
+Size = Annotated[float, Field(ge=1e-4, le=1000)]
+Speed = Annotated[float, Field(ge=900, le=3000)]
 Position = Annotated[float, Field(ge=-1000, le=1000)]
 Coefficient = Annotated[float, Field(ge=1e-4, le=1000)]
 Angle = Annotated[float, Field(ge=0, le=1.5)]

@@ -1,0 +1,1 @@
+"""Sound: from initial pressure to time series, and back."""

@@ -1,0 +1,86 @@
+"""A body's surface in one imaging plane: the smooth curve that leaves the least structure outside it.
+
+Only edges count, since reconstructions differ most in their haze, and a body's inside can be darker than the water.
+The image is sampled along lines that run from the water into the body, and one point is chosen on each.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
+from napari_qpai.core.resampling import resized_spacing, shrink
+
+MOST_PIXELS = 200  # along the longer side
+RAYS = 240
+CLUTTER = 3.5  # times the water's usual edge: an edge that is as likely the body's as not
+FAINTEST = 0.04  # of the strong edges, for water that holds nothing at all
+QUIET = 0.25  # the evidence at which a pixel is as well left outside as taken in
+EDGE_REWARD = 3.0
+BEND_COST = 0.12
+STEEPEST = 8  # pixels from one line to the next
+
+
+def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArray:
+    """A body that water surrounds. It may have hollows, as far as its centre can see into them."""
+    small, step = _isotropic(image, spacing_mm)
+    energy = np.sqrt(ndimage.gaussian_gradient_magnitude(small, 1))
+    centre = np.array(ndimage.center_of_mass(np.maximum(energy - np.quantile(energy, 0.7), 0) + 1e-30))
+    angles = np.linspace(-np.pi, np.pi, RAYS, endpoint=False)
+    radii = np.arange(int(np.hypot(*np.maximum(centre, small.shape - centre))), 0, -1.0)
+    points = centre[:, None, None] + np.array([np.cos(angles), np.sin(angles)])[..., None] * radii
+    within = ((points >= 0) & (points <= np.reshape(small.shape, (2, 1, 1)) - 1)).all(axis=0)
+    lines = ndimage.map_coordinates(small, points, order=1, mode="nearest")
+    around = np.arange(-RAYS // 4, RAYS + RAYS // 4)  # so that the curve meets itself
+    border = within & (within.cumsum(axis=1) <= 0.06 * len(radii))
+    surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS])[RAYS // 4 :][:RAYS]
+    z, x = np.ix_(*((np.arange(n) + 0.5) * s - 0.5 - c for n, s, c in zip(image.shape, step, centre, strict=True)))
+    return np.hypot(z, x) <= np.interp(np.arctan2(x, z), angles, radii[0] - surface, period=2 * np.pi)
+
+
+def body_under_layer(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArray:
+    """A body that lies under water or gel."""
+    small, step = _isotropic(image, spacing_mm)
+    everywhere = np.ones(small.T.shape, bool)
+    surface = _surface(small.T, everywhere, everywhere)
+    z, x = ((np.arange(n) + 0.5) * s - 0.5 for n, s in zip(image.shape, step, strict=True))
+    return z[:, None] >= np.interp(x, np.arange(len(surface)), surface)
+
+
+def _isotropic(image: FloatArray, spacing_mm: tuple[float, float]) -> tuple[FloatArray, FloatArray]:
+    """With square pixels, and not too many; and an old pixel's size in new ones."""
+    size = np.multiply(image.shape, spacing_mm)
+    shape = np.maximum(np.rint(size / max(min(spacing_mm), size.max() / MOST_PIXELS)), 4).astype(int).tolist()
+    return shrink(image, shape), np.array(resized_spacing((1, 1), shape, image.shape))
+
+
+def _surface(lines: FloatArray, within: BoolArray, water: BoolArray) -> FloatArray:
+    """Where each line enters the body."""
+    rise = ndimage.gaussian_filter(lines.astype(float), (1, 0.8), (0, 1), mode="nearest") * within
+    level = max(CLUTTER * np.median(abs(rise[water])), FAINTEST * np.quantile(abs(rise[within]), 0.98), 1e-300)
+    # Beside a strong edge, its ringing and its streaks stand out from the water too.
+    level = np.maximum(level, 0.2 * ndimage.maximum_filter(abs(rise), (5, 13)))
+    evidence = rise**2 / (rise**2 + level**2)
+    outside = np.cumsum((QUIET - evidence) * within, axis=1) + (evidence - QUIET) / 2
+    edge = np.log1p(np.maximum(rise, 0) / level)
+    chosen = _best_path(outside + EDGE_REWARD * edge)
+    # The top of a parabola through the rise, to within a pixel.
+    before, at, after = (rise[np.arange(len(rise)), (chosen + n).clip(0, rise.shape[1] - 1)] for n in (-1, 0, 1))
+    offset = (after - before) / np.maximum(2 * (2 * at - before - after), 1e-300)
+    return ndimage.gaussian_filter1d(chosen + offset.clip(-0.5, 0.5), 1, mode="nearest")
+
+
+def _best_path(scores: Array) -> IntArray:
+    """The column in each row that gives the highest sum, less a cost for each step sideways."""
+    steps = np.arange(-STEEPEST, STEEPEST + 1)
+    sources = (np.arange(scores.shape[1])[:, None] + steps).clip(0, scores.shape[1] - 1)
+    costs, columns = BEND_COST * (steps**2 + 4 * abs(steps)), np.arange(scores.shape[1])
+    total, came_from = scores[0], []
+    for row in scores[1:]:
+        options = total[sources] - costs
+        best = options.argmax(axis=1)
+        came_from.append(sources[columns, best])
+        total = row + options[columns, best]
+    path = [int(total.argmax())]
+    for sources in came_from[::-1]:
+        path.append(sources[path[-1]])
+    return np.array(path[::-1])
