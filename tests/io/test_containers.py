@@ -84,7 +84,7 @@ def test_a_list_of_wavelengths_finds_its_axis(save):
     ("variables", "cause"),
     [
         ({"p0": VOLUME * 1j}, "complex values"),
-        ({"sinogram": VOLUME, "positions": VOLUME[0]}, "Reconstruct"),
+        ({"sinogram": VOLUME, "positions": VOLUME[0]}, "qpai reconstruct"),
         ({"dx": 0.1}, "no 2D or 3D array"),
     ],
 )

@@ -51,10 +51,11 @@ def test_a_simpa_reconstruction_has_its_own_grid(tmp_path):
 
 def test_any_simpa_array_can_be_absent(tmp_path):
     path = simpa(tmp_path, {f"{PROPERTIES}/mua/800": XYZ})
-    scan = read_scan(path)
+    scan = read_scan(path, ReadOptions(dataset="mua"))
     assert (scan.name, scan.unit, scan.data.shape) == ("mua", "1/cm", (6, 5, 4))
-    with pytest.raises(QpaiError, match="no signal"):
-        read_labelled(path)
+    for read in read_scan, read_labelled:
+        with pytest.raises(QpaiError, match="no signal"):
+            read(path)
 
 
 def test_unequal_simpa_pulses_are_evened_out(tmp_path):
@@ -121,5 +122,5 @@ def test_raw_time_series_need_reconstructing(tmp_path):
     (tmp_path / "Scan_1").mkdir()
     (tmp_path / "Scan_1" / "Scan_1.msot").write_text("<DataModelMsotProject/>")
     for path in (tmp_path / "ipasc.hdf5", patato(tmp_path, {}), tmp_path / "Scan_1", tmp_path / "Scan_1/Scan_1.msot"):
-        with pytest.raises(QpaiError, match=rf"{path.name} holds raw time series.*Reconstruct.*PATATO"):
+        with pytest.raises(QpaiError, match=rf"{path.name} holds raw time series.*qpai reconstruct"):
             read_scan(path)

@@ -53,7 +53,7 @@ def _visits(positions_mm: FloatArray) -> list[IntArray]:
     order = np.argsort(positions_mm)
     gaps_mm = np.diff(positions_mm[order])
     starts = np.flatnonzero(gaps_mm > min(JITTER_MM, gaps_mm.max() / 4)) + 1
-    visits = [np.sort(each) for each in np.split(order, starts)]
+    visits: list[IntArray] = [np.sort(each) for each in np.split(order, starts)]
     # A scan that repeats at each position before it moves on may have stopped during its last.
     earlier = [each for each in visits if each[0] + len(each) < len(positions_mm)]
     return earlier if earlier and min(map(len, earlier)) > min(map(len, visits)) else visits

@@ -24,7 +24,7 @@ def signal_first(arrays: list[StoredImage]) -> list[StoredImage]:
             each,
             wavelengths_nm=wavelengths_nm,
             is_signal=bool(_SIGNAL.search(_words(each))) and not (_unlikely(each) or _RAW.search(_words(each))),
-            seems_raw=bool(_RAW.search(_words(each))),
+            seems_raw=bool(_RAW.search(_words(each))) and not _IMAGE.search(_words(each)),
             may_be_raw=not (_IMAGE.search(_words(each)) or _unlikely(each) or each.axes or each.spacing_mm),
         )
         for each in arrays
@@ -34,7 +34,7 @@ def signal_first(arrays: list[StoredImage]) -> list[StoredImage]:
 
 
 def named_by_file(image: StoredImage) -> StoredImage:
-    """A file's name says less than a variable's: a recon_from_sinogram.npy or a time_series.npy may be an image."""
+    """A file's name says less than a variable's: a time_series.npy may be a series of images."""
     words = _words(image)
     may_be_raw = not (_IMAGE.search(words) or _unlikely(image))
     seems_raw = may_be_raw and bool(_RAW.search(words)) and "series" not in words

@@ -1,4 +1,4 @@
-"""What `qpai info` says about the images in a file."""
+"""What `qpai info` says about the images or the raw data in a file."""
 
 import math
 from pathlib import Path
@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_qpai.core.aperture import centre_of_curvature
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.slices import group_slices, grouping_note
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.lazy import chunks
+from napari_qpai.io.raw.read import read_raw
 from napari_qpai.io.read import ReadOptions, choose_image, list_images, read_image
 
 
@@ -24,6 +27,42 @@ def describe_file(path: Path, options: ReadOptions) -> tuple[list[dict[str, Any]
                 raise
             problems.append(str(error))
     return descriptions, problems
+
+
+def describe_raw(path: Path, options: ReadOptions) -> dict[str, Any]:
+    series = read_raw(path, options)
+    low, high, not_finite = value_range(series.data)
+    positions, stage = series.positions_mm, series.slice_positions_mm
+    centre = None if positions is None else centre_of_curvature(positions)
+    frames, step_mm = group_slices(np.zeros(len(series.data)) if stage is None else stage)
+    return {
+        "name": series.name,
+        "shape": series.data.shape,
+        "axes": "twds",
+        "dtype": series.data.dtype.name,
+        "wavelengths_nm": series.wavelengths_nm,
+        "sampling_rate_mhz": series.sampling_rate_mhz,
+        "delay_us": series.delay_us,
+        "speed_of_sound_m_s": series.speed_of_sound_m_s,
+        "array_extent_mm": None if positions is None else np.ptp(positions, axis=0).round(6).tolist(),
+        "array_radius_mm": None if centre is None else round(np.linalg.norm(positions - centre, axis=1).mean(), 6),
+        "element_width_mm": series.element_width_mm,
+        "band_mhz": series.band_mhz,
+        "has_impulse_response": series.impulse_response is not None,
+        "has_channel_gain": series.channel_gain is not None,
+        "field_of_view_mm": series.field_of_view_mm,
+        "pixel_mm": series.pixel_mm,
+        "pulse_energy": None if series.pulse_energy is None else series.pulse_energy.mean(axis=0).tolist(),
+        "duration_s": None if series.times_s is None else float(np.ptp(series.times_s)),
+        "repetitions": frames.shape[0],
+        "slices": frames.shape[1],
+        "slice_step_mm": step_mm,
+        "min": low,
+        "max": high,
+        "not_finite": not_finite,
+        "note": "" if stage is None else grouping_note(stage),
+        "assumed": series.assumed,
+    }
 
 
 def value_range(data: Any) -> tuple[float | None, float | None, int]:

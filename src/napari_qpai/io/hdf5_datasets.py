@@ -52,7 +52,8 @@ def _read(path: Path, name: str, block: Block) -> Array:
         try:
             return dataset[block]
         except OSError as error:
-            if all(map(h5py.h5z.filter_avail, dataset.filter_ids)):
+            stored = dataset.id.get_create_plist()
+            if all(h5py.h5z.filter_avail(stored.get_filter(index)[0]) for index in range(stored.get_nfilters())):
                 raise
             raise QpaiError(
                 f"{path.name} is compressed with an HDF5 plugin that is not installed. "

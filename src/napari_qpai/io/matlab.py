@@ -1,6 +1,8 @@
 """MATLAB files. Version 7.3 is HDF5 with every array's axes reversed; both versions give MATLAB's own order."""
 
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,15 +11,18 @@ from typing import Any
 import h5py
 import numpy as np
 import pymatreader
+from scipy.io.matlab import matfile_version, whosmat
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.io.bare import signal_first
 from napari_qpai.io.hdf5_datasets import open_hdf5, stored_dataset
-from napari_qpai.io.stored import Block, StoredImage, reversed_axes
+from napari_qpai.io.stored import Block, StoredImage, reversed_axes, truncated
 
 _DTYPES = {"double": "float64", "single": "float32", "logical": "bool"}
 _DTYPES |= {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _MAX_NESTING = 16
+_FILE_HEADER_BYTES = 128
+_VARIABLE_HEADER_BYTES = 4096  # ample, compressed or not
 
 
 def images(path: Path) -> list[StoredImage]:
@@ -34,12 +39,30 @@ def arrays(path: Path) -> list[StoredImage]:
 
 
 def _v5_arrays(path: Path) -> Iterator[StoredImage]:
-    for name, shape, matlab_class in pymatreader.whosmat(path):
+    for name, shape, matlab_class in _v5_variables(path):
         if matlab_class in _DTYPES:
             read = partial(_read_variable, path, name, shape)
             yield StoredImage(name, tuple(map(int, shape)), np.dtype(_DTYPES[matlab_class]), read, sliceable=False)
         elif matlab_class in ("struct", "cell"):  # their headers do not say what they hold
             yield from _nested_arrays(name, pymatreader.read_mat(path, [name])[name])
+
+
+def _v5_variables(path: Path) -> Iterator[tuple[str, tuple[int, ...], str]]:
+    """One at a time, because SciPy cannot list a file that holds an object, such as a datetime or a string."""
+    with path.open("rb") as file:
+        if matfile_version(file)[0] == 0:  # version 4 has no objects
+            yield from whosmat(file)
+            return
+        header = file.read(_FILE_HEADER_BYTES)
+        while tag := file.read(8):
+            size = int.from_bytes(tag[4:], "little" if header.endswith(b"IM") else "big")
+            end = file.tell() + size
+            if len(tag) < 8 or end > path.stat().st_size:
+                raise truncated(path)
+            start = file.read(min(size, _VARIABLE_HEADER_BYTES))
+            with suppress(TypeError):  # an object has no shape
+                yield from whosmat(io.BytesIO(header + tag + start))
+            file.seek(end)
 
 
 def _read_variable(path: Path, name: str, shape: tuple[int, ...], block: Block) -> Array:

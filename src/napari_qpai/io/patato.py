@@ -45,12 +45,9 @@ def layout(dataset: h5py.Dataset) -> tuple[Grid, list[int], Orientation]:
     shape, detectors = (1, *dataset.shape[2:])[-3:], detectors_mm(dataset.file)
     spans = [_span_mm(dataset, letter) for letter in "ZYX"]
     stored = [2, 1, 0]
-    if dataset.name.split("/")[2] == "initial_pressure":
-        # Imported from SIMPA as (x, y, z) or (x, z, 1), with outer edges. Its y and z start where a plane's would.
+    if is_from_simpa(dataset):  # as (x, y, z) or (x, z, 1), between the pixels' outer edges
         stored = [0, 2, 1] if shape[2] == 1 else [0, 1, 2]
-        sizes = np.ptp(spans, axis=1) / shape
-        starts = np.array([spans[(0, 2, 1)[axis]][0] for axis in stored]) + sizes / 2 * (np.array(shape) > 1)
-        spans = list(np.stack([starts, starts + sizes * (np.array(shape) - 1)], axis=1))
+        spans = [span * (count - 1) / count for span, count in zip(spans, shape, strict=True)]
         return _grid(stored, shape, spans), stored, Orientation((2, 1, 0))
     if _is_from_view_msot(dataset, shape):  # its attributes are in the order of the stored axes, whichever those are
         spans.reverse()
@@ -59,6 +56,11 @@ def layout(dataset: h5py.Dataset) -> tuple[Grid, list[int], Orientation]:
             stored.insert(shape.index(1), flat[0])
     grid = _grid(stored, shape, spans)
     return grid, stored, facing_away(detectors, grid)
+
+
+def is_from_simpa(dataset: h5py.Dataset) -> bool:
+    """Such an image has its field of view in the volume's frame, and its detectors in the device's."""
+    return bool(dataset.name.split("/")[2] == "initial_pressure")
 
 
 def _grid(stored: list[int], shape: tuple[int, ...], spans: list[FloatArray]) -> Grid:
@@ -118,7 +120,7 @@ def _placed(drawn: StoredImage, dataset: h5py.Dataset) -> StoredImage:
         image = replace(image, note=f"{image.note} {grouping_note(positions_mm)}".strip())
         if step_mm:
             image = _swept(image, frames, step_mm)
-    if (detectors := detectors_mm(dataset.file)) is None:
+    if (detectors := detectors_mm(dataset.file)) is None or is_from_simpa(dataset):
         return image
     aperture = Aperture.of(turn(detectors), turn(grid.centre_mm), swept=step_mm is not None)
     return replace(image, aperture=aperture)

@@ -95,7 +95,7 @@ def _elements(file: h5py.File) -> list[h5py.Group]:
 
 def _letters(path: Path, file: h5py.File, detectors: int) -> str:
     """MATLAB reverses the axes, and stores each number as a matrix."""
-    shape = file[DATASET].shape or ()
+    shape = list(file[DATASET].shape or ())
     if not 2 <= len(shape) <= 4:
         raise QpaiError(f"{path.name}: {DATASET} has {len(shape)} axes, where IPASC has 2 to 4.")
     if detectors and detectors not in (shape[0], shape[-1]):

@@ -121,9 +121,11 @@ def _grid(root: Element, detectors_mm: FloatArray) -> Grid | None:
     long = np.array([axis not in flat_axes(detectors_mm) for axis in range(3)])
     if (field := root.find("ReconNodes/*/FIELD-OF-VIEW")) is not None:
         counts, widths_m = (np.array([_value(field, f"{tag}/{a}") for a in "XYZ"]) for tag in ("PixelCount", "Extents"))
-        if (counts > 1).sum() == long.sum():  # the plane is the detectors', whatever ViewMSOT calls its axes
-            order = np.argsort(counts <= 1, kind="stable")[np.argsort(np.argsort(~long, kind="stable"))]
-            counts, widths_m = counts[order], widths_m[order]
+        if (counts > 1).sum() == long.sum() == 2:  # the plane is the detectors', whatever ViewMSOT calls its axes
+            # PATATO takes the first as rows, and so as the plane's later axis.
+            sides = counts[counts > 1][::-1], widths_m[counts > 1][::-1]
+            counts, widths_m = np.ones(3), np.zeros(3)
+            counts[long], widths_m[long] = sides
     else:
         count, width_m = _square(root, detectors_mm)
         counts, widths_m = np.where(long, count, 1), long * width_m

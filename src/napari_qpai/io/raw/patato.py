@@ -7,7 +7,7 @@ import h5py
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.time_series import TimeSeries
 from napari_qpai.io.hdf5_datasets import floats, number, stored_dataset
-from napari_qpai.io.patato import detectors_mm, image_datasets, layout, slice_positions_mm
+from napari_qpai.io.patato import detectors_mm, image_datasets, is_from_simpa, layout, slice_positions_mm
 from napari_qpai.io.raw import traces
 from napari_qpai.io.raw.orientation import facing_away
 
@@ -43,7 +43,7 @@ def time_series(path: Path, file: h5py.File) -> TimeSeries:
         wavelengths_nm=traces.wavelengths_nm(floats(file.get("wavelengths")), wavelengths),
         delay_us=0,
         speed_of_sound_m_s=next((speed for speed in speeds if speed and speed > traces.SLOWEST_M_S), None),
-        field_of_view_mm=turn.field_of_view(grid.edges_mm) if grid else None,
+        field_of_view_mm=turn.field_of_view(grid.edges_mm) if grid and not is_from_simpa(recons[0]) else None,
         pixel_mm=grid.pixel_mm if grid else None,
         impulse_response=traces.impulse_response(floats(file.get("irf"))),
         pulse_energy=traces.pulse_energy(table("POWER"), assumed) if energy is None else energy,

@@ -67,7 +67,8 @@ def _positions_mm(array: h5py.Group, count: int) -> FloatArray | None:
         return None
     index, zeros = np.arange(count), np.zeros(count)
     if columns := number(array.get("number_detector_elements_x")):
-        return pitch * np.stack([index % columns - columns / 2, index // columns - count / columns / 2, zeros], axis=1)
+        cells = np.stack([index % columns, index // columns, zeros], axis=1)
+        return pitch * (cells - cells.mean(axis=0))
     along = pitch * (index - (count - 1) / 2)
     if not radius:
         return np.stack([along, zeros, zeros], axis=1)
