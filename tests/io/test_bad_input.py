@@ -1,5 +1,6 @@
 """A bad file gives one line that names it, and never wrong voxels."""
 
+import errno
 import gzip
 import pickle
 
@@ -14,6 +15,7 @@ import tifffile
 
 from napari_qpai import QpaiError, read_scan
 from napari_qpai.io.formats import ENDINGS
+from napari_qpai.io.stored import reading
 
 DATA = np.random.default_rng(0).integers(1, 60000, (5, 12, 14), np.uint16)
 
@@ -126,3 +128,17 @@ def test_nothing_is_unpickled(tmp_path):
     (tmp_path / "b.npy").write_bytes(pickle.dumps(objects))
     assert all(refusal(path) for path in list(tmp_path.iterdir()))
     assert not (tmp_path / "executed").exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "raised", "cause"),
+    [
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), MemoryError, "does not fit in memory"),
+        (OSError("Can't read data (memory allocation failed for raw data chunk)"), MemoryError, "does not fit"),
+        (OSError(errno.EIO, "a long story"), QpaiError, "Cannot read .*Input/output error"),
+        (NotImplementedError("That compression method is not supported"), QpaiError, "feature that cannot be read"),
+    ],
+)
+def test_a_failure_of_the_machine_is_no_damage(tmp_path, error, raised, cause):
+    with pytest.raises(raised, match=cause), reading(tmp_path / "a.h5", "HDF5"):
+        raise error

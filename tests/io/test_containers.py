@@ -1,5 +1,12 @@
 """Files of bare arrays: MATLAB, NumPy and plain HDF5."""
 
+import io
+import json
+import struct
+import subprocess
+import sys
+import zlib
+
 import h5py
 import numpy as np
 import pytest
@@ -139,4 +146,80 @@ def test_a_virtual_dataset_without_its_source_is_not_read_as_zeros(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_virtual_dataset("p0", layout)
     with pytest.raises(QpaiError, match=r"companion file part\.h5"):
+        read_scan(tmp_path / "a.h5")
+
+
+def save_with(path, data, **attributes):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("p0", data=data).attrs.update(attributes)
+    return path
+
+
+def test_hdf5_values_are_scaled_and_fill_values_are_no_numbers(tmp_path):
+    stored = np.int16([[-32768, -100], [0, 32767]])
+    path = save_with(tmp_path / "a.h5", stored, scale_factor=[0.5], add_offset=200, _FillValue=np.int16(-32768))
+    np.testing.assert_array_equal(read_scan(path).data, np.float32([[np.nan, 150], [200, 16583.5]]), strict=True)
+    path = save_with(tmp_path / "a.h5", np.float32([[1, 1e20], [2, 3]]), missing_value=1e20)
+    np.testing.assert_array_equal(read_scan(path).data, [[1, np.nan], [2, 3]])
+    assert read_scan(save_with(tmp_path / "a.h5", stored, scale_factor=1, add_offset=0)).data.dtype == np.int16
+
+
+def test_ilastik_names_its_axes(tmp_path):
+    tags = json.dumps({"axes": [{"key": key} for key in "txyzc"]})
+    stored = np.stack([VOLUME.T, -VOLUME.T], axis=-1)[None]
+    scan = read_scan(save_with(tmp_path / "a.h5", stored, axistags=tags))
+    np.testing.assert_array_equal(scan.data, [VOLUME, -VOLUME])
+    assert (scan.axes, "axes" in scan.assumed) == ("wzyx", False)
+
+
+def test_netcdf_names_its_dimensions(tmp_path):
+    with h5py.File(save_with(tmp_path / "a.h5", VOLUME), "r+") as file:
+        for dimension, name, length in zip(file["p0"].dims, ("time", "x", "z"), VOLUME.shape, strict=True):
+            file.create_dataset(name, data=range(length)).make_scale()
+            dimension.attach_scale(file[name])
+    scan = read_scan(tmp_path / "a.h5")
+    assert (scan.axes, scan.data.shape) == ("tzx", (4, 6, 5))
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("first", [False, True])
+def test_a_mat_file_may_also_hold_an_object(tmp_path, compress, first):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8 * (kind != 15))
+
+    def saved(**variables):
+        scipy.io.savemat(file := io.BytesIO(), variables, do_compression=False)
+        return file.getvalue()
+
+    names = b"".join(element(1, name) for name in (b"when", b"MCOS", b"datetime"))
+    opaque = element(14, element(6, struct.pack("<II", 17, 0)) + names + saved(x=np.ones((6, 1), np.uint32))[128:])
+    parts = [opaque, saved(p0=VOLUME)[128:], saved(study={"image": VOLUME[0]})[128:]][:: 1 if first else -1]
+    parts = [element(15, zlib.compress(part)) if compress else part for part in parts]
+    (tmp_path / "a.mat").write_bytes(saved() + b"".join(parts))
+    assert [image.name for image in list_images(tmp_path / "a.mat")] == ["p0", "study.image"]
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.mat").data, VOLUME)
+
+
+@pytest.mark.parametrize(("libver", "swmr"), [("earliest", False), ("latest", True), ("latest", False)])
+def test_an_hdf5_file_that_is_open_elsewhere(tmp_path, libver, swmr):
+    path = tmp_path / "a.h5"
+    with h5py.File(path, "w", libver=libver) as file:
+        file["p0"] = VOLUME
+        np.testing.assert_array_equal(read_scan(path).data, VOLUME)
+    hold = f"file = h5py.File(sys.argv[1], 'r+', libver='{libver}')" + "; file.swmr_mode = True" * swmr
+    command = [sys.executable, "-c", f"import h5py, sys; {hold}; print(flush=True); sys.stdin.read()", path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        if libver == "latest" and not swmr:  # HDF5 lets no reader in
+            with pytest.raises(QpaiError, match="being written by another program"):
+                read_scan(path)
+        else:
+            np.testing.assert_array_equal(read_scan(path).data, VOLUME)
+
+
+def test_a_missing_hdf5_plugin_is_no_damage(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        dataset = file.create_dataset("p0", (4, 4), "u1", chunks=(4, 4), compression=400, allow_unknown_filter=True)
+        dataset.id.write_direct_chunk((0, 0), bytes(9))
+    with pytest.raises(QpaiError, match="plugin that is not installed"):
         read_scan(tmp_path / "a.h5")

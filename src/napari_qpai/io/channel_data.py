@@ -25,11 +25,10 @@ def is_channel_data(image: StoredImage) -> bool:
         return False
     offsets = np.median(traces, axis=1)
     swings = traces - offsets[:, None]
-    if not _has_bursts_both_ways(swings):
-        return False
-    return _are_offsets(offsets, swings) or (
-        _is_band_passed(swings) and (image.dtype.kind in "iu" or _picks_up(swings))
-    )
+    if _are_offsets(offsets, swings):  # such traces may drift, so a burst is measured against their steps
+        return _has_bursts_both_ways(swings, np.diff(swings))
+    filtered = _has_bursts_both_ways(swings, swings) and _is_band_passed(swings)
+    return filtered and (image.dtype.kind in "iu" or _picks_up(swings))
 
 
 def _some_traces(image: StoredImage) -> FloatArray | None:
@@ -48,16 +47,16 @@ def _some_traces(image: StoredImage) -> FloatArray | None:
     return (values if detector < sample else values.T).astype(float)
 
 
-def _has_bursts_both_ways(swings: FloatArray) -> bool:
+def _has_bursts_both_ways(swings: FloatArray, usual: FloatArray) -> bool:
     """In most traces. An image's structures rise from its background, or sink from it."""
     lesser, greater = np.sort(abs(np.quantile(swings, [0.002, 0.998], axis=1)), axis=0)
-    return bool(np.mean(lesser > np.maximum(greater / 4, 6 * np.median(abs(swings), axis=1))) > 0.5)
+    return bool(np.mean(lesser > np.maximum(greater / 4, 6 * np.median(abs(usual), axis=1))) > 0.5)
 
 
 def _are_offsets(levels: FloatArray, swings: FloatArray) -> bool:
-    """They jump to and fro between channels, by more than a trace does between samples."""
-    jumps = np.diff(levels)
-    return bool(np.mean(jumps[1:] * jumps[:-1] < 0) > 0.5 and np.median(abs(jumps)) > np.median(abs(np.diff(swings))))
+    """They jump to and fro between channels, by more than a trace's steps and a fair part of its swings."""
+    jumps, usual = np.diff(levels), max(np.median(abs(np.diff(swings))), np.median(abs(swings)) / 3)
+    return bool(np.mean(jumps[1:] * jumps[:-1] < 0) > 0.5 and np.median(abs(jumps)) > usual)
 
 
 def _is_band_passed(swings: FloatArray) -> bool:

@@ -22,11 +22,10 @@ _LETTERS = {"t": "t", "c": "w", "w": "w", "wavelength": "w", "z": "z", "y": "y",
 
 def images(path: Path) -> list[StoredImage]:
     with open_hdf5(path) as file:
-        if known := known_images(path, file):
-            return known
-        if raw_layout(file):
-            raise QpaiError(f"{path.name} {RAW_TIME_SERIES}.")
-    return signal_first(arrays(path))
+        known, has_raw = known_images(path, file), raw_layout(file)
+    if has_raw and not known:
+        raise QpaiError(f"{path.name} {RAW_TIME_SERIES}.")
+    return known or signal_first(arrays(path))
 
 
 def known_images(path: Path, file: h5py.File) -> list[StoredImage]:

@@ -1,5 +1,6 @@
 """The datasets of an HDF5 file, whatever program laid it out."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,19 @@ from napari_qpai.io.stored import Block, StoredImage, missing_companion
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    try:
+    """Even if another program has it open. The plain way comes first: no other opens what this process has open."""
+    with suppress(OSError):
         return h5py.File(path)
-    except OSError:  # Another program holds the lock. Never taking it would fail on a file that this process has open.
+    try:
         return h5py.File(path, locking=False)
+    except OSError as error:
+        if "already open for write" not in str(error):
+            raise
+    with suppress(OSError):
+        return h5py.File(path, locking=False, swmr=True)
+    raise QpaiError(
+        f"{path.name} is being written by another program. Close it there, or run h5clear -s if it crashed."
+    )
 
 
 def datasets_under(group: h5py.Group | None) -> list[h5py.Dataset]:
@@ -52,6 +62,8 @@ def _read(path: Path, name: str, block: Block) -> Array:
         try:
             return dataset[block]
         except OSError as error:
+            # A filter that runs out of memory fails as it does on bad data. This raises MemoryError if it did.
+            np.empty((2, *(dataset.chunks or ())), dataset.dtype)
             stored = dataset.id.get_create_plist()
             if all(h5py.h5z.filter_avail(stored.get_filter(index)[0]) for index in range(stored.get_nfilters())):
                 raise

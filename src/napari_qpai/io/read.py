@@ -31,7 +31,7 @@ def read_chosen(path: Path, images: list[StoredImage], options: ReadOptions) -> 
     if image.is_property and not options.dataset:
         raise QpaiError(
             f"{path.name} holds no signal, only a simulation's properties, such as {image}. "
-            "Run the optical model first, or choose one with --dataset."
+            "Choose one with --dataset, or run qpai reconstruct if it holds time series."
         )
     volume = read_image(path, image, options)
     if not options.dataset and not has_obvious_signal(images):

@@ -40,11 +40,10 @@ def time_series(path: Path, file: h5py.File) -> TimeSeries:
     edges = 1000 * floats(file.get("meta_data_device/general/field_of_view"))
     edges_mm = edges.reshape(3, 2) if edges.size == 6 and (np.ptp(edges.reshape(3, 2), axis=1) > 0).sum() > 1 else None
     turn = _orientation(positions, edges_mm)
-    by_patato = len(getattr(file.get("meta_data/measurement_spatial_poses"), "shape", ())) == 3
 
     def table(name: str) -> FloatArray | None:
         values = meta.get(name, np.empty(0))
-        if values.shape == (frames, frames) == (wavelengths, frames) and not by_patato:
+        if values.shape == (frames, frames) == (wavelengths, frames):
             assumed[name] = f"The table {name} is taken as (wavelength, frame), like the data."
             return values.T
         if values.shape == (frames,) == (wavelengths,) != (1,):
@@ -72,7 +71,7 @@ def time_series(path: Path, file: h5py.File) -> TimeSeries:
         channel_gain=_channel_gain(meta, detectors, samples, assumed),
         pulse_energy=traces.pulse_energy(table("pulse_energy"), assumed),
         times_s=traces.times_s(table("measurement_timestamps"), 1),
-        slice_positions_mm=_slice_positions_mm(meta, data.shape, turn, by_patato, assumed),
+        slice_positions_mm=_slice_positions_mm(meta, data.shape, turn, assumed),
         assumed=assumed,
     )
 
@@ -164,15 +163,13 @@ def _channel_gain(
 
 
 def _slice_positions_mm(
-    meta: dict[str, FloatArray], shape: tuple[int, ...], turn: Orientation, by_patato: bool, assumed: dict[str, str]
+    meta: dict[str, FloatArray], shape: tuple[int, ...], turn: Orientation, assumed: dict[str, str]
 ) -> FloatArray | None:
-    """A pose is a shift along x1, x2 and x3, then a rotation. PATATO's export has the stage's mm second of five."""
+    """A pose is a shift along x1, x2 and x3, then a rotation."""
     name, (frames, wavelengths) = "measurement_spatial_poses", shape[:2]
     if name not in meta or frames == 1:
         return None
     poses = meta[name]
-    if by_patato and poses.shape[-1] == 5 and poses.size == 5 * frames * wavelengths:
-        return poses.reshape(frames, -1)[:, 1]
     fitting = [each for each in (poses, poses.T) if each.shape[1:] in ((3,), (6,))]
     fitting = [each[:: len(each) // frames] for each in fitting if len(each) in (frames, frames * wavelengths)]
     if not fitting or not np.isfinite(poses).all():
