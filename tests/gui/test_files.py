@@ -16,6 +16,7 @@ from napari_qpai.gui.scan_panel import ScanPanel
 from napari_qpai.gui.volumes import layer_data, read_options, source_path, volume_from_layer
 from napari_qpai.io import read
 from napari_qpai.io.formats import ENDINGS
+from napari_qpai.io.masks import read_mask
 
 DATA = np.arange(5 * 6 * 7, dtype=np.float32).reshape(5, 6, 7)
 SCAN = Volume(np.stack([DATA, DATA + 1]), "wzyx", (0.5, 0.2, 0.1), (750, 850), unit="1/cm")
@@ -105,6 +106,19 @@ def test_the_save_menu_never_replaces_the_input(viewer, tmp_path):
         viewer.open(tmp_path / "a.tif", plugin="napari-qpai")[0].save(str(tmp_path / "a.tif"), plugin="napari-qpai")
 
 
+def test_the_save_menu_replaces_neither_another_open_file_nor_a_foreign_one(viewer, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
+    write_volume(tmp_path / "open.tif", SCAN)
+    tifffile.imwrite(tmp_path / "foreign.tif", DATA[0])
+    viewer.open(tmp_path / "open.tif", plugin="napari-qpai")
+    labels = viewer.add_labels(DATA[0] > 9)
+    for name in ("open.tif", "foreign.tif"):
+        with pytest.raises(OSError, match="never replaced"):
+            labels.save(str(tmp_path / name), plugin="napari-qpai")
+    for _ in range(2):
+        labels.save(str(tmp_path / "labels.tif"), plugin="napari-qpai")
+
+
 def test_labels_painted_on_a_turned_scan_overlay_its_file(viewer, panel, tmp_path, monkeypatch):
     monkeypatch.setattr("napari.current_viewer", lambda: viewer)
     np.save(tmp_path / "a.npy", DATA)
@@ -112,7 +126,7 @@ def test_labels_painted_on_a_turned_scan_overlay_its_file(viewer, panel, tmp_pat
     choose(panel.depth_direction, "up")
     viewer.add_labels(panel.layer.data > 99).save(str(tmp_path / "mask.tif"), plugin="napari-qpai")
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "mask.tif"), DATA > 99)
-    mask = read.read_mask(tmp_path / "mask.tif", volume_from_layer(panel.layer))
+    mask = read_mask(tmp_path / "mask.tif", volume_from_layer(panel.layer))
     np.testing.assert_array_equal(mask, panel.layer.data > 99)
 
 

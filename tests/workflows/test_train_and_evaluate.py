@@ -12,9 +12,9 @@ from napari_qpai.core.truth import Truth
 from napari_qpai.evaluation import metrics
 from napari_qpai.quantification.models import ModelHeader
 from napari_qpai.quantification.settings import TrainSettings
-from napari_qpai.workflows.evaluate import FIGURES, Compared, compare
+from napari_qpai.workflows.evaluate import FIGURES, Compared, check_free, compare
 from napari_qpai.workflows.simulate import SimulateSettings, simulate
-from napari_qpai.workflows.train import train, work_folder
+from napari_qpai.workflows.train import check_model_name, train, work_folder
 
 DEVICE = Path(__file__).with_name("small_device.toml")
 
@@ -59,7 +59,9 @@ def test_own_scans_need_only_their_true_absorption(scans, tmp_path):
     unknown = load_device(DEVICE).but(calibration={"gain": None})
     with pytest.raises(QpaiError, match="needs the gain"):
         train(unknown, tmp_path / "model" / "m.npz", data=tmp_path)
+    (mine := work_folder(tmp_path / "model" / "m.npz") / "steps-mine").mkdir(parents=True)
     header = train(unknown, tmp_path / "model" / "m.npz", TrainSettings(gain=2000), data=tmp_path)
+    assert list(mine.parent.iterdir()) == [mine]
     assert header.scores["absorption error"] < 15
 
 
@@ -75,6 +77,8 @@ def test_the_papers_method_is_trained_and_evaluated_from_the_command_line(scans,
     )
     assert main(command) == 2
     assert "--overwrite" in capsys.readouterr().err
+    check_free(out, overwrite=True)
+    check_model_name(Path(model), overwrite=True)
 
 
 def test_scores_of_errors_that_are_known():

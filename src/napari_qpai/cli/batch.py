@@ -27,7 +27,7 @@ def batch(
     recipe
         A recipe from the dock or from qpai quantify.
     out
-        The folder for statistics.csv, the contact sheet, and each scan's results.
+        The folder for statistics.csv, the contact sheet, and each scan's results. Earlier scans in it are kept.
     scheduler
         The address of a Dask scheduler whose workers share these folders. Otherwise the local cores.
     jobs
@@ -41,7 +41,14 @@ def batch(
 
     with progress_bar() as progress:
         study = run_batch(
-            folder, Recipe.load(recipe), out, scheduler=scheduler, jobs=jobs, overwrite=overwrite, progress=progress
+            folder,
+            Recipe.load(recipe),
+            out,
+            scheduler=scheduler,
+            jobs=jobs,
+            overwrite=overwrite,
+            inputs=[recipe],
+            progress=progress,
         )
     for failure in study.failures:
         print(f"qpai: {failure}", file=sys.stderr)

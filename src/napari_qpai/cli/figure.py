@@ -39,15 +39,17 @@ def figure(
     wavelength_nm
         The wavelength to show. Otherwise the recipe's, or the first.
     overwrite
-        Replace the file if it exists.
+        Replace an earlier figure of qpai's.
     """
     from napari_qpai.cli.progress import progress_bar
-    from napari_qpai.evaluation.saving import save_figure
+    from napari_qpai.core.files import guard
+    from napari_qpai.evaluation.saving import check_figure_name, save_figure
     from napari_qpai.workflows.figure import analysis_figure
+    from napari_qpai.workflows.own_files import is_own
     from napari_qpai.workflows.results import open_analysis
 
-    if out.exists() and not overwrite:
-        raise QpaiError(f"{out} exists. Choose another name, or replace it with --overwrite.")
+    check_figure_name(out)
+    guard([out], [], overwrite, is_own)
     with progress_bar() as progress:
         analysis = open_analysis(results, progress).updated(figure=settings, selection=selection)
     if across is not None:
@@ -60,5 +62,7 @@ def figure(
             known = ", ".join(f"{nm:g}" for nm in listed) or "not known"
             raise QpaiError(f"{analysis.scan_name} has no image at {wavelength_nm:g} nm. Its wavelengths are {known}.")
         analysis = analysis.updated(view=View(wavelength=listed.index(wavelength_nm)))
-    save_figure(analysis_figure(analysis), out, analysis.recipe.figure.dpi)
+    drawn = analysis_figure(analysis)
+    guard([out], [analysis.recipe.scan.path], overwrite, is_own)
+    save_figure(drawn, out, analysis.recipe.figure.dpi)
     print(f"The figure is {out}")

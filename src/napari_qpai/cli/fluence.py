@@ -36,9 +36,10 @@ def fluence(
     scattering_dataset
         Which image of that file to read.
     overwrite
-        Replace the file if it exists. An input is never replaced.
+        Replace an earlier image of qpai's. An input is never replaced.
     """
     from napari_qpai.cli.progress import progress_bar
+    from napari_qpai.io.write import default_format
     from napari_qpai.workflows.fluence import write_fluence
 
     with progress_bar() as progress:
@@ -56,4 +57,6 @@ def fluence(
     print(result.note)
     for sentence in result.assumed.values():
         print(f"Note: {sentence}")
+    if (ending := default_format(absorption)) != "tif" and default_format(out) == "tif":
+        print(f"Note: TIFF cannot hold the position of {absorption.name}. To overlay the two, end --out with .{ending}")
     print(f"The fluence is {out}")

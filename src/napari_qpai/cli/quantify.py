@@ -26,7 +26,7 @@ def quantify(
     selection: Annotated[Selection | None, Parameter(name="*", group="Statistics")] = None,
     read: Annotated[ReadOptions | None, Parameter(name="*", group="Reading", consume_multiple=True)] = None,
     frame: Annotated[int | None, Parameter(group="Reading")] = None,
-    format: Literal["tif", "nrrd", "nii.gz"] = "tif",
+    format: Literal["tif", "nrrd", "nii.gz"] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Estimate absorption, oxygenation and their confidence.
@@ -54,12 +54,13 @@ def quantify(
     frame
         Which frame of a series, from 0. qpai batch does them all.
     format
-        The maps' file format.
+        The maps' file format. By default nrrd or nii.gz for such a scan, so that they overlay it, and otherwise tif.
     overwrite
-        Replace earlier results in the folder.
+        Replace earlier results in the folder. Inputs and your own files are never replaced.
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.progress import part
+    from napari_qpai.devices.device import built_in_devices
     from napari_qpai.io.read import read_scan
     from napari_qpai.workflows.analysis import adapt, analyse, read_own_scan
     from napari_qpai.workflows.mask_files import with_mask_files
@@ -71,9 +72,10 @@ def quantify(
     plan = (Recipe.load(recipe) if recipe else Recipe()).updated(read=read, quantify=settings, selection=selection)
     if device:
         plan = plan.but(device=stored_device(device))
-    check_free(out, scan or plan.scan.path, format, overwrite)
-    volume = read_scan(scan, plan.read) if scan else read_own_scan(plan)
     files = {"tissue": tissue, "noise": noise_region, "reference": reference_region, "regions": regions}
+    inputs = (*files.values(), recipe, Path(device) if device and device not in built_in_devices() else None)
+    check_free(out, scan or plan.scan.path, format, overwrite, inputs)
+    volume = read_scan(scan, plan.read) if scan else read_own_scan(plan)
     had_outline = bool(plan.masks.tissue)
     plan = with_mask_files(adapt(plan, volume), volume, {role: path for role, path in files.items() if path})
     if had_outline and not plan.masks.tissue:
@@ -84,7 +86,7 @@ def quantify(
         plan = plan.updated(scan=Source(frame=frame))
     with progress_bar() as progress:
         analysis = analyse(volume, plan, part(progress, 0, 0.9))
-        write_results(analysis, out, format, overwrite, part(progress, 0.9, 1))
+        write_results(analysis, out, format, overwrite, part(progress, 0.9, 1), inputs)
     print(summary(read_statistics(out / STATISTICS)))
     for note in analysis.remarks:
         print(f"Note: {note}")

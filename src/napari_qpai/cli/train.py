@@ -30,7 +30,7 @@ def train(
     scheduler
         The address of a Dask scheduler that simulates the scans.
     overwrite
-        Replace the model's file.
+        Replace an earlier model.
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.workflows import train as workflow

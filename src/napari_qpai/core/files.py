@@ -1,7 +1,7 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and never over the user's."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 from napari_qpai.core.errors import QpaiError, WouldReplace
 
 UNFINISHED = ".unfinished-"
+DRAWN_BY = "Drawn by napari-qpai"
+"""In the metadata of every figure."""
 
 
 @contextmanager
@@ -40,15 +42,43 @@ def folder_aside(folder: Path) -> Iterator[Path]:
         raise QpaiError(f"Cannot write to {folder}: {cause.strerror or 'the disk seems to be full'}.") from error
 
 
+def guard(
+    targets: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool, is_own: Callable[[Path], bool]
+) -> None:
+    """Refuse to write these files over an input, over a file that is not the package's own or, unasked, over any.
+
+    Call it before the long work. A folder among the inputs, such as one of slices, takes no new file either.
+    """
+    targets, present = list(targets), [path for path in inputs if path and path.exists()]
+    for folder in {target.parent for target in targets}:
+        if folder.exists() and not folder.is_dir():
+            raise QpaiError(f"{folder} is a file, not a folder.")
+        if is_among(folder, present):
+            raise QpaiError(f"{folder} is the input, which is never changed. Write somewhere else.")
+    taken = [target for target in targets if target.exists() or target.is_symlink()]
+    for path in taken:
+        if is_among(path, present):
+            raise QpaiError(f"{path} is the input, which is never replaced. Write somewhere else.")
+    for path in taken:
+        if not (path.is_file() and is_own(path)):
+            raise QpaiError(
+                f"{path} already exists and is not as qpai wrote it, so it is never replaced. "
+                "Move it, or write somewhere else."
+            )
+    if taken and not overwrite:
+        raise WouldReplace(f"{taken[0]} already exists. Write somewhere else, or replace it with --overwrite.")
+
+
+def is_among(path: Path, others: Iterable[Path | None]) -> bool:
+    """Under any name: through a link, or in another case where the disk ignores that."""
+    return path.exists() and any(other and other.exists() and path.samefile(other) for other in others)
+
+
 def refuse_to_replace(
     folder: Path, names: Sequence[str], inputs: Sequence[Path | None], role: str, overwrite: bool
 ) -> None:
-    """Refuse a folder in which these files would replace an input or, unasked, any file. `role` names the inputs."""
-    if folder.exists() and not folder.is_dir():
-        raise QpaiError(f"{folder} is a file, not a folder.")
-    taken = [folder / name for name in names if (folder / name).exists()]
+    """`guard`, for files that are taken as the package's own by their names alone. `role` names the inputs."""
     for given in inputs:
-        if given and given.exists() and any(path.samefile(given) for path in taken):
+        if given and is_among(given, (folder / name for name in names)):
             raise QpaiError(f"The results would replace the {role}, {given}. Choose another folder.")
-    if taken and not overwrite:
-        raise WouldReplace(f"{taken[0]} exists. Choose another folder, or replace the results with --overwrite.")
+    guard((folder / name for name in names), inputs, overwrite, lambda _: True)

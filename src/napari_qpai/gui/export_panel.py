@@ -10,7 +10,7 @@ from qtpy.QtGui import QGuiApplication, QImage
 from qtpy.QtWidgets import QCheckBox, QLabel, QLineEdit, QPushButton, QWidget
 
 from napari_qpai.core.errors import QpaiError, WouldReplace
-from napari_qpai.core.files import atomic_path
+from napari_qpai.core.files import DRAWN_BY, atomic_path, guard
 from napari_qpai.core.progress import Progress
 from napari_qpai.core.quantities import QUANTITIES
 from napari_qpai.evaluation.journal_settings import FigureSettings, PlotName
@@ -19,10 +19,12 @@ from napari_qpai.evaluation.selection_plots import possible_plots
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import CheckList, Choice, button, column, form, row, scrolling, spin
 from napari_qpai.gui.inputs import Inputs
+from napari_qpai.gui.opened_files import opened_files
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.workflows.analysis import Analysis
 from napari_qpai.workflows.batch import run_batch
 from napari_qpai.workflows.figure import analysis_figure, default_panels
+from napari_qpai.workflows.own_files import is_own
 from napari_qpai.workflows.recipe import Recipe
 from napari_qpai.workflows.results import write_results
 from napari_qpai.workflows.selecting import RankedRegions
@@ -148,6 +150,7 @@ class ExportPanel(QWidget):
 
     def _save(self, name: str, endings: tuple[str, ...], write: Callable[[Path, Progress], object]) -> None:
         if path := controls.ask_new_file(self, f"Save the {name}", name + endings[0], endings):
+            guard([path], opened_files(self._viewer.layers), overwrite=True, is_own=is_own)  # the dialog has asked
             self.job.start(lambda progress: write(path, progress), lambda _: self.job.say(f"Saved {path.name}."))
 
     def _save_figure(self) -> None:
@@ -188,26 +191,30 @@ class ExportPanel(QWidget):
                     raise QpaiError(f"Cannot write {path}.")
 
         image = self._canvas()
+        image.setText("Software", DRAWN_BY)
         self._save("canvas", (".png",), write)
 
     def _save_results(self) -> None:
         self._inputs.check_repeatable()
-        analysis = self._analysis()
+        analysis, inputs = self._analysis(), opened_files(self._viewer.layers)
         if folder := controls.ask_folder(self, "Choose a folder for the results"):
 
             def write(overwrite: bool, progress: Progress) -> str:
-                write_results(analysis(), folder, overwrite=overwrite, progress=progress)
+                write_results(analysis(), folder, overwrite=overwrite, progress=progress, inputs=inputs)
                 return f"Saved the results in {folder.name}."
 
             self._start_replacing(write, folder)
 
     def _run_batch(self) -> None:
         recipe, scheduler = self._recipe(), self.scheduler.text().strip() or None
+        inputs = opened_files(self._viewer.layers)
         scans = controls.ask_folder(self, "Choose the folder of scans")
         if scans and (out := controls.ask_folder(self, "Choose a folder for the study's results")):
 
             def run(overwrite: bool, progress: Progress) -> str:
-                study = run_batch(scans, recipe(), out, scheduler=scheduler, overwrite=overwrite, progress=progress)
+                study = run_batch(
+                    scans, recipe(), out, scheduler=scheduler, overwrite=overwrite, inputs=inputs, progress=progress
+                )
                 return "\n".join([f"{study}. Results are in {out.name}.", *map(str, study.failures[:3])])
 
             self._start_replacing(run, out)

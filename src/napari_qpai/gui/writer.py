@@ -12,9 +12,12 @@ import napari
 import numpy as np
 
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.files import guard
 from napari_qpai.core.volume import Volume
+from napari_qpai.gui.opened_files import opened_files
 from napari_qpai.gui.volumes import AXIS_LABELS, VOLUME_KEY, LayerData, volume_from_layer
 from napari_qpai.io.write import WRITTEN_ENDINGS, check_replaceable, write_volume
+from napari_qpai.workflows.own_files import is_own
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
@@ -38,6 +41,7 @@ def write_layers(path: str, layers: list[LayerData]) -> list[str]:
             while any(file.name.lower() == f"{name}.ome.tif".lower() for file in volumes):
                 name += "_"
             volumes[Path(path, f"{name}.ome.tif")] = _volume(data, attributes)
+        guard(volumes, (volume.source for volume in volumes.values()), overwrite=True, is_own=is_own)
         for file, volume in volumes.items():
             check_replaceable(file, volume, overwrite=False)
         for file, volume in volumes.items():
@@ -50,7 +54,10 @@ def _save(path: str, data: Any, attributes: dict[str, Any], default_ending: str)
     complete = path.lower().endswith(WRITTEN_ENDINGS)
     path = path if complete else path + default_ending
     with _reported():
-        write_volume(path, _volume(data, attributes), overwrite=complete)
+        volume, viewer = _volume(data, attributes), napari.current_viewer()
+        others = [layer for layer in (viewer.layers if viewer else ()) if layer.data is not data]
+        guard([Path(path)], [volume.source, *opened_files(others)], overwrite=True, is_own=is_own)
+        write_volume(path, volume, overwrite=complete)
     return [path]
 
 

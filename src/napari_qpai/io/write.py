@@ -2,14 +2,23 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.volume import Volume
-from napari_qpai.io.formats import FORMATS
+from napari_qpai.io.formats import FORMATS, format_of
 from napari_qpai.io.result import to_result
 
 WRITTEN_ENDINGS = tuple(ending for each in FORMATS for ending in each.written)
+ImageFormat = Literal["tif", "nrrd", "nii.gz"]
+_PLACING: dict[str, ImageFormat] = {"nrrd": "nrrd", "nifti": "nii.gz"}
+
+
+def default_format(source: Path | None) -> ImageFormat:
+    """One in which results overlay their source. TIFF has no field for an origin or directions."""
+    found = source and format_of(source)
+    return _PLACING.get(found.module_name, "tif") if found else "tif"
 
 
 def write_volume(path: str | Path, volume: Volume, *, overwrite: bool = False, note: str | None = None) -> None:

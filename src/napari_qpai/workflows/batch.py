@@ -1,12 +1,12 @@
 """One recipe on many scans or frames. A run that is killed resumes where it stopped."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from napari_qpai.core.errors import QpaiError, WouldReplace
+from napari_qpai.core.files import guard, is_among
 from napari_qpai.core.progress import Cancelled, Progress, part, silent
 from napari_qpai.io.arrange import arrange
 from napari_qpai.io.formats import format_of, stem
@@ -16,9 +16,12 @@ from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan
 from napari_qpai.workflows.cluster import map_jobs
 from napari_qpai.workflows.mask_files import ROLES, with_mask_files
+from napari_qpai.workflows.own_files import is_own
 from napari_qpai.workflows.recipe import Recipe, Source, scan_sha256
+from napari_qpai.workflows.regions import AnyRegion
 from napari_qpai.workflows.results import RECIPE, STATISTICS, remove_unfinished, write_results
-from napari_qpai.workflows.study import Failure, write_study
+from napari_qpai.workflows.study import Failure, check_summaries, write_failures, write_study
+from napari_qpai.workflows.study_folders import Member, homes, members
 from napari_qpai.workflows.turns import sole_use
 
 STUDY = "study.toml"
@@ -36,13 +39,20 @@ class Study(NamedTuple):
     resumed: int
     """How many an earlier run had finished."""
     failures: list[Failure]
+    outdated: int = 0
+    """How many of the study's results another recipe or model gave. They stay in the table, with a note."""
 
     def __str__(self) -> str:
-        counts = ((self.computed, "quantified"), (self.resumed, "already done"), (len(self.failures), "failed"))
+        counts = (
+            (self.computed, "quantified"),
+            (self.resumed, "already done"),
+            (len(self.failures), "failed"),
+            (self.outdated, "kept from an earlier recipe or model"),
+        )
         return ", ".join(f"{count} {state}" for count, state in counts if count)
 
 
-def check_study(scans: Path, recipe: Recipe, out: Path, overwrite: bool = False) -> None:
+def check_study(scans: Path, recipe: Recipe, out: Path, overwrite: bool = False, inputs: Sequence[Path] = ()) -> None:
     """Refuse a folder that holds anything but this study, unless asked to replace it."""
     if recipe.device is None:
         raise QpaiError("The recipe names no device.")
@@ -50,13 +60,22 @@ def check_study(scans: Path, recipe: Recipe, out: Path, overwrite: bool = False)
         raise QpaiError(f"{scans} does not exist.")
     if out.resolve() == (scans if scans.is_dir() else scans.parent).resolve():
         raise QpaiError(f"{out} holds the scans. Give the results a folder of their own.")
-    if overwrite:
-        return
     if (out / STUDY).exists():
-        if not Recipe.load(out / STUDY).same_numbers(_absolute(recipe)):
-            raise WouldReplace(f"{out} holds a study with another recipe. Choose another folder, or use --overwrite.")
-    elif out.exists() and any(not path.name.startswith(".") and path.suffix != ".toml" for path in out.iterdir()):
+        if not _is_recipe(out / STUDY, _absolute(recipe)):
+            guard([out / STUDY], inputs, overwrite=True, is_own=is_own)
+            if not overwrite:
+                raise WouldReplace(
+                    f"{out} holds a study with another recipe. Choose another folder, or use --overwrite."
+                )
+    elif not overwrite and any(not path.name.startswith(".") and path.suffix != ".toml" for path in out.glob("*")):
         raise WouldReplace(f"{out} is not empty. Choose another folder, or use --overwrite.")
+
+
+def _is_recipe(path: Path, recipe: Recipe) -> bool:
+    try:
+        return _absolute(Recipe.load(path)).same_numbers(recipe)
+    except QpaiError:
+        return False
 
 
 def run_batch(
@@ -67,17 +86,24 @@ def run_batch(
     scheduler: str | None = None,
     jobs: int | None = None,
     overwrite: bool = False,
+    inputs: Sequence[Path] = (),
     progress: Progress = silent,
 ) -> Study:
-    """Quantify every frame of every scan in a folder, or of one file. A bad scan fails alone."""
+    """Quantify every frame of every scan in a folder, or of one file. A bad scan fails alone.
+
+    The scans of earlier batches stay in the study. `inputs` are files to leave alone, such as the recipe's.
+    """
     with sole_use(str(out.resolve()), out, wait_seconds=1):
-        check_study(scans, recipe, out, overwrite)
-        recipe, out = _absolute(recipe), out.resolve()
+        check_study(scans, recipe, out, overwrite, inputs)
+        recipe, out, inputs = _absolute(recipe), out.resolve(), [path.absolute() for path in inputs]
         planned, failures = _plan(scans.resolve(), recipe, out, part(progress, 0, 0.02))
-        recipe.save(out / STUDY)
+        frames = {each.folder: each.frame for each in members(out)} | {job.folder: job.frame for job in planned}
+        check_summaries(out, list(frames.values()), inputs)
+        if not (out / STUDY).exists():
+            recipe.save(out / STUDY)
         outcomes = {}
         for job, outcome in map_jobs(
-            partial(_run_job, recipe, overwrite),
+            partial(_run_job, recipe, overwrite, inputs),
             planned,
             scheduler=scheduler,
             jobs=jobs,
@@ -86,10 +112,43 @@ def run_batch(
         ):
             outcomes[job.folder] = outcome
         failures += [outcome for job in planned if isinstance(outcome := outcomes[job.folder], Failure)]
-        done = [job.folder for job in planned if not isinstance(outcomes[job.folder], Failure)]
-        write_study(done, failures, recipe, out, part(progress, 0.95, 1))
+        done = {job.folder for job in planned if not isinstance(outcomes[job.folder], Failure)}
+        write_failures(failures, {job.path for job in planned}, out)
+        outdated: set[Path] = set()
+        if done:  # otherwise the study stays as it was
+            if is_own(out / STUDY) and not is_among(out / STUDY, inputs):
+                recipe.save(out / STUDY)
+            study, hashes = _current(members(out), planned, done), _model_hashes(recipe)
+            outdated = {each.folder for each in study if each.folder not in done and not _follows(each, recipe, hashes)}
+            write_study(study, outdated, recipe, out, part(progress, 0.95, 1))
     computed = sum(outcomes[folder] is True for folder in done)
-    return Study(computed, len(done) - computed, failures)
+    return Study(computed, len(done) - computed, failures, len(outdated))
+
+
+def _current(found: list[Member], planned: list[ScanJob], done: set[Path]) -> list[Member]:
+    """Each frame once, under the path that its scan has now, and without the frames that a scan no longer has."""
+    paths = {job.folder: job.path for job in planned}
+    redone = {member.home for member in found if member.folder in done}
+    kept = (
+        member._replace(scan=paths.get(member.folder, member.scan))
+        for member in found
+        if member.folder in paths or member.home not in redone
+    )
+    by_frame = {(member.scan, member.frame or 0): member for member in kept}
+    return [by_frame[key] for key in sorted(by_frame)]
+
+
+def _follows(member: Member, recipe: Recipe, model_hashes: set[str]) -> bool:
+    """Whether this recipe gave the results, apart from the scan's own outline and files of masks."""
+
+    def is_from_file(items: Sequence[AnyRegion], role: str) -> bool:
+        return [(item.kind, item.name) for item in items] == [("labels", role)]
+
+    made = Recipe.load(member.folder / RECIPE)
+    own = {role: items for role, items in made.masks if role == "tissue" or is_from_file(items, role)}
+    regions = made.regions if is_from_file(made.regions, "regions") else recipe.regions
+    same = made.same_numbers(recipe.but(scan=made.scan, masks=own, regions=regions))
+    return same and made.result.model_sha256 in model_hashes
 
 
 def _absolute(recipe: Recipe) -> Recipe:
@@ -103,11 +162,9 @@ def _plan(scans: Path, recipe: Recipe, out: Path, progress: Progress) -> tuple[l
     paths = [path for path in beside if _is_scan(path, out)] if scans.is_dir() else [scans]
     if not paths:
         raise QpaiError(f"{scans} holds no scan in a format that can be read.")
-    stems = Counter(stem(path).casefold() for path in paths)
     planned, failures = [], []
-    for index, path in enumerate(paths):
+    for index, (path, folder) in enumerate(sorted(homes(paths, out, recipe.read).items())):
         progress(index / len(paths), "Listing the scans")
-        folder = out / (stem(path) if stems[stem(path).casefold()] == 1 else path.name)
         try:
             header = arrange(path, choose_image(path, list_images(path), recipe.read.dataset), recipe.read)
         except Exception as error:
@@ -136,7 +193,9 @@ def _mask_files(paths: Iterable[Path]) -> dict[str, dict[str, Path]]:
     return found
 
 
-def _run_job(recipe: Recipe, overwrite: bool, job: ScanJob, progress: Progress) -> bool | Failure:
+def _run_job(
+    recipe: Recipe, overwrite: bool, inputs: Sequence[Path], job: ScanJob, progress: Progress
+) -> bool | Failure:
     """Whether there was anything to do. It is safe to repeat, as results appear whole or not at all."""
     scan = read_scan(job.path, recipe.read)
     files = job.mask_files
@@ -155,18 +214,19 @@ def _run_job(recipe: Recipe, overwrite: bool, job: ScanJob, progress: Progress) 
                 "The scan, its masks, the model or the recipe changed after its results were made. Use --overwrite."
             )
     analysis = analyse(scan, recipe, part(progress, 0, 0.9))
-    write_results(analysis, job.folder, overwrite=True, progress=part(progress, 0.9, 1))
+    inputs = (*inputs, *job.mask_files.values())
+    write_results(analysis, job.folder, overwrite=True, progress=part(progress, 0.9, 1), inputs=inputs)
     remove_unfinished(job.folder)
     return True
 
 
-def _model_hashes(recipe: Recipe) -> Iterator[str]:
+def _model_hashes(recipe: Recipe) -> set[str]:
     """Of the models that the recipe may use now. A resumed study must not mix them with earlier ones."""
-    return map(file_sha256, [recipe.quantify.model] if recipe.quantify.model else MODELS.glob("*.npz"))
+    return set(map(file_sha256, [recipe.quantify.model] if recipe.quantify.model else MODELS.glob("*.npz")))
 
 
 def _failure(job: ScanJob, error: BaseException) -> Failure:
     if isinstance(error, Cancelled | KeyboardInterrupt):
         raise error
     cause = str(error) if isinstance(error, QpaiError) else f"{type(error).__name__}: {error}"
-    return Failure(job.path.name, job.frame, " ".join(cause.split()))
+    return Failure(job.path.name, job.frame, " ".join(cause.split()), job.path.parent)

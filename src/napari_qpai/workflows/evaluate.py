@@ -11,6 +11,7 @@ import pandas as pd
 from napari_qpai.core.arrays import BoolArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
+from napari_qpai.core.files import folder_aside, guard
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.devices.device import Device, load_device
@@ -21,11 +22,14 @@ from napari_qpai.io.truth import read_labelled, tissue_path
 from napari_qpai.quantification.quantify import quantify
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.simulation.scans import GAIN_IF_UNKNOWN
+from napari_qpai.workflows.own_files import is_own, is_unsigned_figure
 from napari_qpai.workflows.simulate import Case, cases_in, simulation_in
 from napari_qpai.workflows.tables import write_table
 
 TABLES = ("scores", "scans", "by_share", "partition")
 FIGURES = ("figure2_examples", "figure3_fluence", "figure4_absorption", "figure5_partition", "rankings_and_coverage")
+FILES = (*(f"{name}.csv" for name in TABLES), *(f"{name}.{ending}" for name in FIGURES for ending in ("pdf", "png")))
+DPI = 150
 
 
 class Compared(NamedTuple):
@@ -124,14 +128,28 @@ def compare(results: Iterable[Compared]) -> Evaluation:
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
-    if not overwrite and any((folder / f"{name}.csv").exists() for name in TABLES):
-        raise QpaiError(f"{folder} holds an earlier evaluation. Choose another folder, or replace it with --overwrite.")
+    def is_evaluation(path: Path) -> bool:
+        return is_own(path) or (is_own(folder / "scores.csv") and is_unsigned_figure(path, DPI))
+
+    guard((folder / name for name in FILES), (), overwrite, is_evaluation)
 
 
 def write_evaluation(
     evaluation: Evaluation, folder: Path, overwrite: bool = False, progress: Progress = silent
 ) -> None:
+    """All files are written aside first, so that a run which is stopped leaves an earlier evaluation whole."""
     check_free(folder, overwrite)
+    with folder_aside(folder) as aside:
+        _write_files(evaluation, aside, progress)
+        check_free(folder, overwrite)
+        for name in FILES:
+            if (aside / name).exists():
+                (aside / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
+
+
+def _write_files(evaluation: Evaluation, folder: Path, progress: Progress) -> None:
     progress(0, "Making tables")
     voxels = evaluation.as_in_paper()
     shares = metrics.by_share(voxels, part(progress, 0, 0.4))
@@ -148,9 +166,7 @@ def write_evaluation(
         for ending in ("pdf", "png"):
             progress(0.4 + 0.6 * number / len(FIGURES), "Drawing figures")
             if figure:
-                save_figure(figure, folder / f"{name}.{ending}", 150)
-            else:
-                (folder / f"{name}.{ending}").unlink(missing_ok=True)
+                save_figure(figure, folder / f"{name}.{ending}", DPI)
     scores = pd.DataFrame(evaluation.scores.items(), columns=["score", "percent"])
     for name, table in zip(TABLES, (scores, evaluation.scans, shares, quadrants), strict=True):
         write_table(folder / f"{name}.csv", table)

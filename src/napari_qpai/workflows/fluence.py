@@ -5,15 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.files import guard
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.io.read import read_scan
 from napari_qpai.io.world import point_the_same_way
-from napari_qpai.io.write import WRITTEN_ENDINGS, check_replaceable, write_volume
+from napari_qpai.io.write import WRITTEN_ENDINGS, write_volume
 from napari_qpai.optics.fluence import simulate_fluence
 from napari_qpai.optics.settings import FluenceSettings
+from napari_qpai.workflows.own_files import is_own
 
 
 def write_fluence(
@@ -33,15 +35,15 @@ def write_fluence(
         raise QpaiError(f"Cannot write {out.name}: end its name with one of {' '.join(WRITTEN_ENDINGS)}.")
     if scattering_dataset and not scattering:
         raise QpaiError("--scattering-dataset needs --scattering, the file that holds it.")
+    guard([out], [absorption, scattering], overwrite, is_own)
     read = read or ReadOptions()
     volume, by_voxel = _read_coefficient(absorption, read), None
     if scattering:
         other = _read_coefficient(scattering, read.model_copy(update={"dataset": scattering_dataset}))
         _check_same_grid(other, volume, scattering.name)
-        check_replaceable(out, other, overwrite=True)
         by_voxel = other.data
-    check_replaceable(out, volume, overwrite)
     fluence = simulate_fluence(volume, device, settings, scattering_per_cm=by_voxel, progress=progress)
+    guard([out], [absorption, scattering], overwrite, is_own)  # a file may have appeared meanwhile
     write_volume(out, fluence, overwrite=overwrite)
     return fluence
 

@@ -1,45 +1,66 @@
 """A folder of results: the maps, the table and the recipe."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
-from napari_qpai.core.files import UNFINISHED, folder_aside, refuse_to_replace
+from napari_qpai.core.files import UNFINISHED, folder_aside, guard, is_among
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.quantities import QUANTITIES
 from napari_qpai.io.read import read_scan
-from napari_qpai.io.write import write_volume
+from napari_qpai.io.write import ImageFormat, default_format, write_volume
 from napari_qpai.workflows.analysis import Analysis, analyse, read_own_scan
+from napari_qpai.workflows.own_files import is_own
 from napari_qpai.workflows.recipe import Recipe, Record
 from napari_qpai.workflows.selecting import RankedRegions
 from napari_qpai.workflows.statistics import at_each_wavelength, statistics_table
 from napari_qpai.workflows.tables import write_table
 from napari_qpai.workflows.turns import sole_use
 
-ImageFormat = Literal["tif", "nrrd", "nii.gz"]
 RECIPE, STATISTICS = "recipe.toml", "statistics.csv"
 IMAGES = (*QUANTITIES, "signal", "region", "tissue", "kept")
 
 
-def check_free(folder: Path, scan: Path | None, ending: ImageFormat = "tif", overwrite: bool = False) -> None:
-    """Refuse a folder in which results would replace the scan or, unasked, any file."""
-    names = (RECIPE, STATISTICS, *(f"{name}.{ending}" for name in IMAGES))
-    refuse_to_replace(folder, names, [scan], "scan", overwrite)
+def check_free(
+    folder: Path,
+    scan: Path | None,
+    ending: ImageFormat | None = None,
+    overwrite: bool = False,
+    inputs: Sequence[Path | None] = (),
+) -> None:
+    """Refuse a folder in which results would replace an input, a file of the user's or, unasked, earlier results."""
+    names = (RECIPE, STATISTICS, *(f"{name}.{ending or default_format(scan)}" for name in IMAGES))
+    guard((folder / name for name in names), (scan, *inputs), overwrite, _is_result)
+
+
+def _is_result(path: Path) -> bool:
+    """A mask that was painted and saved in the viewer is the user's work. Results have their signal beside them."""
+    name, _, ending = path.name.partition(".")
+    return is_own(path) and (name not in IMAGES or is_own(path.with_name(f"signal.{ending}")))
 
 
 def write_results(
-    analysis: Analysis, folder: Path, ending: ImageFormat = "tif", overwrite: bool = False, progress: Progress = silent
+    analysis: Analysis,
+    folder: Path,
+    ending: ImageFormat | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    inputs: Sequence[Path | None] = (),
 ) -> None:
-    """All files are written aside first. The recipe comes last, so a folder that has one is complete."""
-    scan = analysis.recipe.scan.path
-    check_free(folder, scan, ending, overwrite)
+    """All files are written aside first. The recipe comes last, so a folder that has one is complete.
+
+    `inputs` are the run's files that the recipe does not name, such as masks and the recipe's own file.
+    """
+    scan, inputs = analysis.recipe.scan.path, (*inputs, analysis.recipe.quantify.model)
+    ending = ending or default_format(scan)
+    check_free(folder, scan, ending, overwrite, inputs)
     table = statistics_table(analysis, part(progress, 0, 0.3))
     volumes = {name: analysis.volume(name) for name in ("signal", *analysis.estimate.maps, "region", "tissue")}
     selection = analysis.recipe.selection
@@ -57,8 +78,8 @@ def write_results(
         write_table(aside / STATISTICS, table)
         recipe.save(aside / RECIPE, folder)
         with sole_use("moving results", folder, wait_seconds=60):
-            check_free(folder, scan, ending, overwrite)  # another run may have finished meanwhile
-            _remove_results(folder, scan)
+            check_free(folder, scan, ending, overwrite, inputs)  # another run may have finished meanwhile
+            _remove_results(folder, (scan, *inputs))
             for file in (*files, STATISTICS, RECIPE):
                 (aside / file).replace(folder / file)
 
@@ -69,12 +90,12 @@ def remove_unfinished(folder: Path) -> None:
         shutil.rmtree(aside, ignore_errors=True)
 
 
-def _remove_results(folder: Path, scan: Path | None) -> None:
-    """So that no map of an earlier run passes for part of the new one."""
+def _remove_results(folder: Path, inputs: Sequence[Path | None]) -> None:
+    """So that no map of an earlier run passes for part of the new one. The signal, which is listed first, goes last."""
     with suppress(QpaiError):
-        for path in (folder / RECIPE, *result_files(folder, Recipe.load(folder / RECIPE)).values()):
-            if scan is None or path.resolve() != scan.resolve():
-                path.unlink(missing_ok=True)
+        for path in (folder / RECIPE, *reversed(result_files(folder, Recipe.load(folder / RECIPE)).values())):
+            if is_own(path) and not is_among(path, inputs):
+                path.unlink()
 
 
 def result_files(folder: Path, recipe: Recipe) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """A model for a device, from simulated scans or from the user's own."""
 
 import hashlib
+import re
 import shutil
 from contextlib import suppress
 from functools import partial
@@ -9,8 +10,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.core.model_file import write_model_file
+from napari_qpai.core.files import guard
+from napari_qpai.core.model_file import read_model_file, write_model_file
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import truth_path
@@ -23,6 +26,7 @@ from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, 
 from napari_qpai.quantification.tissue import outline
 from napari_qpai.simulation.settings import SimulateSettings
 from napari_qpai.workflows.simulate import Case, cases_in, device_or_any, simulate
+from napari_qpai.workflows.turns import sole_use
 
 VALIDATION_SHARE = 0.15
 MOST_VALIDATION_SCANS = 12
@@ -48,11 +52,40 @@ def train(
     `data` is a folder of scans with ground truth; without one, scans are simulated.
     The device "any" stands for random scanners.
     """
+    model = Path(model)
+    with sole_use(str(model.resolve()), model, wait_seconds=1):
+        check_model_name(model, overwrite)
+        header, arrays = _train(device, model, settings or TrainSettings(), data, scheduler, progress)
+        check_model_name(model, overwrite)  # a file may have appeared meanwhile
+        write_model_file(model, header, arrays)
+        _remove_work(work_folder(model), keep_scans=data is not None)
+    return header
+
+
+def check_model_name(model: Path, overwrite: bool) -> None:
+    """No input of training is a model, so none can be replaced."""
+    guard([model], (), overwrite, _is_model)
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        read_model_file(path, ModelHeader)
+    except QpaiError:
+        return False
+    return True
+
+
+def _train(
+    device: Device | str | Path,
+    model: Path,
+    settings: TrainSettings,
+    data: Path | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> tuple[ModelHeader, dict[str, Array]]:
     from napari_qpai.workflows.evaluate import evaluate
 
-    settings, model, known = settings or TrainSettings(), Path(model), device_or_any(device)
-    if model.exists() and not (overwrite and model.is_file()):
-        raise QpaiError(f"{model} exists. Choose another name, or replace it with --overwrite.")
+    known = device_or_any(device)
     if METHODS[settings.method].general_model is None and known is None:
         raise QpaiError("The paper's method is trained for one device. Name it with --device.")
     if data is None:
@@ -76,13 +109,16 @@ def train(
     write_model_file(folder / "model.npz", header, arrays)
     quantify = quantify.model_copy(update={"model": folder / "model.npz"})
     scores = evaluate(cases[split:], quantify, part(progress, 0.85, 1, "Validating")).scores
-    header = header.model_copy(update={"scores": scores})
-    write_model_file(model, header, arrays)
-    for made in [*work_folder(model).glob("steps-*"), *(() if data else work_folder(model).glob("scans-*"))]:
-        shutil.rmtree(made)
+    return header.model_copy(update={"scores": scores}), arrays
+
+
+def _remove_work(folder: Path, keep_scans: bool) -> None:
+    """Only the folders that training made. The scans of an earlier run may be this run's data."""
+    for made in folder.iterdir():
+        if re.fullmatch(f"({'steps' if keep_scans else 'steps|scans'})-[0-9a-f]{{12}}", made.name):
+            shutil.rmtree(made)
     with suppress(OSError):  # it holds something else
-        work_folder(model).rmdir()
-    return header
+        folder.rmdir()
 
 
 def _digest(*inputs: object) -> str:

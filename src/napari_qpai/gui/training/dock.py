@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QSize, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QTabWidget, QWidget
 
-from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.progress import Progress
 from napari_qpai.devices.device import built_in_devices, load_device
 from napari_qpai.gui import controls
@@ -21,7 +21,7 @@ from napari_qpai.gui.training.tabs import EvaluateTab, SimulateTab, TrainTab
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.workflows import evaluate
 from napari_qpai.workflows.simulate import ANY_DEVICE, simulate, simulation_in
-from napari_qpai.workflows.train import train, work_folder
+from napari_qpai.workflows.train import check_model_name, train, work_folder
 
 if TYPE_CHECKING:
     import napari
@@ -87,6 +87,7 @@ class TrainingDock(QWidget):
         tab, device, device_label = self.training, self._device(), self.device.currentText()
         model, settings, scheduler = tab.model.required(), tab.settings(), tab.scheduler.text().strip() or None
         data = tab.folder.required() if tab.source.value else None
+        check_model_name(model, overwrite=True)
         if model.exists() and not controls.confirm(self, f"{model.name} exists. Replace it?"):
             return
 
@@ -136,7 +137,7 @@ class TrainingDock(QWidget):
 
         try:
             evaluate.check_free(out, overwrite=False)
-        except QpaiError:
+        except WouldReplace:
             if not controls.confirm(self, f"{out.name} holds an earlier evaluation. Replace it?"):
                 return
         self._start(measure, done)
