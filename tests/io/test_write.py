@@ -74,7 +74,8 @@ def test_nrrd_and_nifti_state_spacing_and_unit(tmp_path):
     data, header = nrrd.read(str(tmp_path / "a.nrrd"))
     image = nibabel.load(tmp_path / "a.nii")
     np.testing.assert_array_equal([data, image.get_fdata()], [SPECTRAL.data.T] * 2)
-    np.testing.assert_allclose([header["space directions"][:3], image.affine[:3, :3]], [np.diag([0.1, 0.2, 0.5])] * 2)
+    np.testing.assert_allclose(header["space directions"][:3], np.diag([0.1, 0.2, 0.5]))
+    np.testing.assert_allclose(image.affine[:3, :3], np.diag([-0.1, -0.2, 0.5]))  # as ITK reads the NRRD: in LPS
     assert header["space units"][0] == image.header.get_xyzt_units()[0] == "mm"
     assert header["content"] == image.header["descrip"].item().decode() == "fluence in 1/cm2; relative; 750 850 nm"
 

@@ -20,6 +20,13 @@ def test_a_wrong_gain(plane, gain):
     assert_doubted(quantify(drawn.scan, drawn.device, QuantifySettings(gain=gain)), drawn.artery, "Check the gain")
 
 
+def test_a_tissue_mask_with_no_zero(plane):
+    drawn = plane(water_rows=4)
+    for mask, noted in ((drawn.tissue + 1, True), (drawn.tissue, False)):
+        notes = quantify(drawn.scan, drawn.device, tissue=mask).notes
+        assert any(note.code == "tissue_everywhere" for note in notes) == noted
+
+
 def test_a_wrong_device(plane):
     drawn = plane()
     spot = Device(name="spot", gain=2000, lights=[{"shape": "disc", "size_mm": 2, "position_mm": [0, 0, 6]}])

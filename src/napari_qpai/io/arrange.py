@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.core.volume import Placement, Volume
+from napari_qpai.core.volume import Volume
 from napari_qpai.io.axes import DROPPED, are_guessed, axis_letters
 from napari_qpai.io.lazy import LazyArray
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.io.stored import StoredImage, shape_text
+from napari_qpai.io.world import placement_of
 
 AXIS_NAMES = {"z": "slices (z)", "y": "rows (y)", "x": "columns (x)"}
 
@@ -34,7 +35,7 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     )
 
     turned = () if order == sorted(order) else tuple(order)
-    placement = replace(_world(image, spatial), order=turned, upwards=upwards)
+    placement = replace(placement_of(image, spatial), order=turned, upwards=upwards)
     assumed = {}
     if are_guessed(image, options):
         assumed["axes"] = f"The axes of {shape_text(image.lengths)} are taken as {letters.replace(DROPPED, '')}."
@@ -112,10 +113,3 @@ def _wavelengths_nm(path: Path, image: StoredImage, count: int, options: ReadOpt
         return given
     stated = image.wavelengths_nm or (image.record.wavelengths_nm if image.record else None)
     return stated if stated and len(stated) == count and all(0 < nm < math.inf for nm in stated) else None
-
-
-def _world(image: StoredImage, spatial: list[int]) -> Placement:
-    if all(axis in image.directions for axis in spatial):
-        directions = tuple(image.directions[axis] for axis in spatial)
-        return Placement(space=image.space, origin_mm=image.origin_mm, directions=directions)
-    return image.record.placement if image.record else Placement()

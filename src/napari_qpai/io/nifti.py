@@ -37,6 +37,7 @@ def images(path: Path) -> list[StoredImage]:
     timed = fourth == "?" and header.get_xyzt_units()[1] in ("sec", "msec", "usec")
     scaled = (voxels.slope, voxels.inter) != (1, 0) and voxels.dtype.kind in "iuf"
     placed = header["sform_code"] or header["qform_code"]
+    unnamed = record and record.format_version > 1 and not record.placement.space
     stored = StoredImage(
         stem(path),
         tuple(map(int, image.shape[::-1])),
@@ -44,20 +45,20 @@ def images(path: Path) -> list[StoredImage]:
         read,
         sliceable=not compressed,
         axes=f"xyz{'t' if timed else fourth}w??"[:count][::-1],
-        space=RAS if placed and (not record or record.placement.space) else "",
+        space=RAS if placed and not unnamed else "",
         record=record,
     )
-    affine = (image.affine if placed else np.diag([*header["pixdim"][1:4], 1])).astype(np.float32)
-    unit = header.get_xyzt_units()[0]
-    steps = {count - 1 - axis: (affine[:3, axis], unit) for axis in range(min(count, 3))}
+    affine = (np.diag([*signs_towards_ras(stored.space), 1]) @ image.affine + 0.0).astype(np.float32)
+    vectors, unit = affine[:3, :3].T if placed else header["pixdim"][1:4, np.newaxis], header.get_xyzt_units()[0]
+    steps = {count - 1 - axis: (vectors[axis], unit) for axis in range(min(count, 3))}
     return [with_geometry(stored, steps, affine[:3, 3])]
 
 
 def write(path: Path, result: Result) -> None:
     leading = len(result.leading_axes)
-    volume = result.data if len(result.steps) == 3 else result.data[..., np.newaxis, :, :]
+    volume, affine = result.in_3d()
     data = volume.transpose(leading + 2, leading + 1, leading, *range(leading))
-    affine = np.diag([*signs_towards_ras(result.record.placement.space), 1]) @ result.affine()
+    affine = np.diag([*signs_towards_ras(result.record.placement.space), 1]) @ affine
     image = (nibabel.Nifti1Image if max(data.shape) < 2**15 else nibabel.Nifti2Image)(data, affine)
     image.header.set_xyzt_units("mm" if result.calibrated else "unknown")
     image.header["descrip"] = result.ascii_description[:79]

@@ -24,12 +24,20 @@ _MAX_LINE_BYTES = 2**24
 _SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
 
 
-def images(path: Path) -> list[StoredImage]:
+def states_origin(path: Path) -> bool:
+    return "space origin" in _header(path)[0]
+
+
+def _header(path: Path) -> tuple[dict[str, Any], list[bytes], int]:
+    """With its lines, and where it ends."""
     with path.open("rb") as file:
         lines = list(iter(lambda: file.readline(_MAX_LINE_BYTES).rstrip(), b""))
-        offset = file.tell()
-    # pynrrd drops every byte that is not ASCII, which would turn µm into m.
-    header = nrrd.read_header([re.sub(rb"\xb5|\xce\xbc", b"u", line) for line in lines])
+        # pynrrd drops every byte that is not ASCII, which would turn µm into m.
+        return nrrd.read_header([re.sub(rb"\xb5|\xce\xbc", b"u", line) for line in lines]), lines, file.tell()
+
+
+def images(path: Path) -> list[StoredImage]:
+    header, lines, offset = _header(path)
     if "complex" in header.get("kinds", ()):
         raise complex_values(path.name)
     shape = tuple(int(length) for length in header["sizes"][::-1])
@@ -41,12 +49,14 @@ def images(path: Path) -> list[StoredImage]:
     read = mapped(data_path, dtype, shape, start) if sliceable else _whole(header, data_path, start)
 
     vectors, units = _vectors_and_units(header)
-    image = StoredImage(
-        stem(path), shape, dtype, read, sliceable, _axes(header), record=parse_record(header.get(RECORD_KEY))
-    )
+    record, axes = parse_record(header.get(RECORD_KEY)), _axes(header)
+    if record and (leading := record.axes.partition("z")[0]) and len(leading) == len(axes.rstrip("zyx")):
+        axes = leading + axes[len(leading) :]
+    image = StoredImage(stem(path), shape, dtype, read, sliceable, axes, record=record)
     spatial = {axis: (vectors[axis], units[axis]) for axis in vectors if image.axes[axis] in "zyx?"}
     origin = np.nan_to_num(header.get("space origin", ()))
-    return [with_geometry(replace(image, space=header.get("space", "")), spatial, origin)]
+    space = re.sub("(?i)-time$|(?<=^...)t$", "", header.get("space", ""))  # only three axes of the world are kept
+    return [with_geometry(replace(image, space=space), spatial, origin)]
 
 
 def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
@@ -110,17 +120,16 @@ def _axes(header: dict[str, Any]) -> str:
 
 
 def write(path: Path, result: Result) -> None:
-    affine, space, data = result.affine(), result.record.placement.space, result.data
-    count = len(result.steps)
-    if count == 2 and (space or affine[2, [0, 1, 3]].any()):  # a plane in a 3D world is a volume of one slice
-        count, data = 3, data[..., np.newaxis, :, :]
-    leading = result.leading_axes[::-1]
+    (data, affine), space, count = result.in_3d(), result.record.placement.space, 3
+    if len(result.steps) == 2 and not (space or result.record.slab or affine[2, [0, 1, 3]].any()):
+        data, count = result.data, 2  # a plane in a world of two dimensions
+    leading = len(result.leading_axes)
     header = {
         **({"space": space} if space else {"space dimension": count}),
-        "space directions": np.vstack([affine[:count, :count].T, np.full((len(leading), count), np.nan)]),
+        "space directions": np.vstack([affine[:count, :count].T, np.full((leading, count), np.nan)]),
         "space origin": affine[:count, 3],
         **({"space units": ["mm"] * count} if result.calibrated else {}),
-        "kinds": ["domain"] * count + ["time" if axis == "t" else "list" for axis in leading],
+        "kinds": ["domain"] * count + ["list"] * leading,  # ITK refuses the kind "time"
         "encoding": "raw",
         "content": result.ascii_description,
         RECORD_KEY: result.record.as_text(),

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.core.volume import Volume
-from napari_qpai.io.record import Record
+from napari_qpai.core.volume import Placement, Volume
+from napari_qpai.io.record import FORMAT_VERSION, Record, Slab
 from napari_qpai.io.stored import StoredImage
+from napari_qpai.io.world import affine_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +44,15 @@ class Result:
         text = unicodedata.normalize("NFKD", self.description + (listed and f"; {listed} nm"))
         return re.sub(r"[^!-~]+", " ", text.encode("ascii", "ignore").decode()).strip()
 
-    def affine(self) -> FloatArray:
-        """From (x, y, z) indices to the world. A 2D image is one slice, a unit thick."""
-        placement, count = self.record.placement, len(self.steps)
-        directions = placement.directions[::-1] if len(placement.directions) == count else np.eye(3)[:count]
-        columns = [np.multiply(direction, step) for direction, step in zip(directions, self.steps[::-1], strict=True)]
-        if count == 2:
-            columns.append(np.cross(*directions))
-        return np.vstack([np.column_stack([*columns, placement.origin_mm]), (0, 0, 0, 1)])
+    def in_3d(self) -> tuple[Array, FloatArray]:
+        """The data with three spatial axes, as its source had them, and the affine from (x, y, z) to the world."""
+        placement = self.record.whole_placement()
+        affine = affine_of(placement, self.steps)
+        if len(self.steps) == 3:
+            return self.data, affine
+        thin, columns = placement.thin_axis if isinstance(placement, Slab) else 0, [0, 1, 3]
+        columns.insert(2 - thin, 2)
+        return np.expand_dims(self.data, thin - 3), affine[:, columns]
 
 
 def to_stored_order(array: Array, like: Volume) -> Array:
@@ -67,9 +69,10 @@ def _stored_axes(volume: Volume) -> list[int]:
 
 def to_result(volume: Volume) -> Result:
     data, back = to_stored_order(np.asarray(volume.data), volume), _stored_axes(volume)
-    portable = _portable_dtype(volume.name, data)
+    portable, placement = _portable_dtype(volume.name, data), volume.placement
     record = Record.model_validate(
         {
+            "format_version": FORMAT_VERSION,
             "name": volume.name,
             "axes": volume.axes,
             "dtype": None if portable.name == data.dtype.name else data.dtype.name,
@@ -77,7 +80,8 @@ def to_result(volume: Volume) -> Result:
             "note": volume.note,
             "wavelengths_nm": volume.wavelengths_nm,
             "spacing_mm": [volume.spacing_mm[axis] for axis in back],
-            "placement": volume.placement,
+            "placement": {field.name: getattr(placement, field.name) for field in fields(Placement)},
+            "slab": (placement.thin_axis, placement.thin_step) if isinstance(placement, Slab) else None,
             "depth_stated": "depth_axis" not in volume.assumed,
             "aperture": volume.aperture,
             "reconstruction": volume.reconstruction,

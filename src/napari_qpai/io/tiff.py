@@ -17,6 +17,7 @@ from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.io import ome
 from napari_qpai.io.formats import stem
+from napari_qpai.io.imagej_calibration import calibrated
 from napari_qpai.io.ome import write
 from napari_qpai.io.stored import Block, StoredImage, mapped, stacked, truncated
 from napari_qpai.io.units import to_mm, wavelengths_in
@@ -34,19 +35,38 @@ def images(path: Path) -> list[StoredImage]:
         found = [_image(path, tiff, number) for number in range(len(tiff.series))]
         if not found:
             raise truncated(path)
-        if tiff.series[0].kind == "ome" and document is not None:
+        is_ome = tiff.series[0].kind == "ome"
+        if is_ome and document is not None:
             found = ome.describe(found, document)
         elif tiff.imagej_metadata:
             found[0] = _with_imagej_metadata(path, tiff, found[0])
-        elif len(found) > 1 and len({(image.shape, image.dtype) for image in found}) == 1:
-            found = [stacked(found)] if math.prod(found[0].shape) == tiff.pages.first.size else found
-    if len(found) == 1:
-        return [replace(found[0], name=stem(path))]
+        keyframes = [series.keyframe for series in tiff.series]
     names = [image.name for image in found]
-    return [
+    found = [
         image if image.name and names.count(image.name) == 1 else replace(image, name=f"series{number}")
         for number, image in enumerate(found)
     ]
+    found = _scan_first(found, keyframes, is_ome)
+    return [replace(found[0], name=stem(path))] if len(found) == 1 else found
+
+
+def _scan_first(found: list[StoredImage], pages: list[Any], is_ome: bool) -> list[StoredImage]:
+    """Previews and transparency masks come last. A preview that is not flagged as one is at least smaller."""
+    page_sizes = {
+        image: page.size for image, page in zip(found, pages, strict=True) if not (page.is_reduced or page.is_mask)
+    }
+    scans, flagged = list(page_sizes), [image for image in found if image not in page_sizes]
+    if scans and not is_ome:
+        scans.sort(key=lambda image: -math.prod(image.shape))
+        size = math.prod(scans[0].shape)
+        largest = [image for image in scans if math.prod(image.shape) == size]
+        if (
+            len(largest) > 1
+            and len({(image.shape, image.dtype) for image in largest}) == 1
+            and size == page_sizes[scans[0]]
+        ):
+            scans[: len(largest)] = [stacked(largest)]  # slices that were written one by one
+    return [replace(image, is_signal=len(scans) == 1) for image in scans] + flagged
 
 
 def spans_files(path: Path) -> bool:
@@ -161,4 +181,5 @@ def _with_imagej_metadata(path: Path, tiff: tifffile.TiffFile, image: StoredImag
         # A plain stack whose every slice is labelled with another wavelength.
         wavelengths_nm = each
         axes = "".join("?" if letter in "twz" else letter for letter in axes)
-    return replace(image, axes=axes, spacing_mm=spacing_mm, wavelengths_nm=wavelengths_nm)
+    image = replace(image, axes=axes, spacing_mm=spacing_mm, wavelengths_nm=wavelengths_nm)
+    return calibrated(image, metadata, inverted=tiff.pages.first.photometric == tifffile.PHOTOMETRIC.MINISWHITE)

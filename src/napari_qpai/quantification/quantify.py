@@ -60,6 +60,13 @@ def quantify(
         region = _default_region(observation, findings, inside)
         _add_oxygenation(observation, findings, inside)
 
+    if tissue is not None and inside.all():
+        findings.notes.append(
+            Note(
+                "tissue_everywhere",
+                "The tissue mask has no zero, so the whole image is taken as tissue. Set water and background to 0.",
+            )
+        )
     if missing := int((~observation.valid).sum()):
         findings.notes.append(
             Note(

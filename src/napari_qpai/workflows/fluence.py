@@ -10,6 +10,7 @@ from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device
 from napari_qpai.io.options import ReadOptions
+from napari_qpai.io.placing import can_be_placed, scan_to_mask
 from napari_qpai.io.read import read_scan
 from napari_qpai.io.world import point_the_same_way
 from napari_qpai.io.write import WRITTEN_ENDINGS, write_volume
@@ -63,5 +64,7 @@ def _check_same_grid(scattering: Volume, absorption: Volume, name: str) -> None:
     turned_alike = own.upwards == wanted.upwards and own.depth_axis(3) == wanted.depth_axis(3)
     if not (turned_alike and point_the_same_way(own, wanted)):
         raise QpaiError(f"The axes of {name} lie another way than the absorption's. Save both alike.")
+    if can_be_placed(scattering, absorption) and scan_to_mask(scattering, absorption) is not None:
+        raise QpaiError(f"{name} lies elsewhere than the absorption. Resample it to that grid.")
     if "w" in scattering.axes and scattering.wavelengths_nm not in (None, absorption.wavelengths_nm):
         raise QpaiError(f"{name} has other wavelengths than the absorption.")
