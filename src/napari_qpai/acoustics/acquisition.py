@@ -41,6 +41,8 @@ class Acquisition:
     """Of the elements and their electronics."""
     spreading: float
     response: ResponseSource
+    highest_mhz: float
+    """That the samples can hold, and the calibration has seen."""
     stated_speed_m_s: float | None
     aperture: Aperture
     typical: FloatArray
@@ -55,7 +57,7 @@ class Acquisition:
             raise QpaiError(f"{series.name} states no sampling rate. Give a device that has sampling_rate_mhz.")
         if math.prod(series.data.shape[1:]) > MOST_SAMPLES:
             raise QpaiError(f"A frame of {series.name} has more than the limit of {MOST_SAMPLES:,} samples.")
-        delay = detectors.delay_us if series.delay_us is None else series.delay_us
+        delay = series.delay_us or detectors.delay_us
         band = series.band_mhz or detectors.band_mhz
         reach_mm = (delay + series.data.shape[-1] / rate) * USUAL_SPEED_M_S / 1000
         field = _field(series, detectors, settings, positions, band[1] if band else rate / 5, reach_mm)
@@ -100,6 +102,7 @@ class Acquisition:
             transfer,
             spreading,
             source,
+            min(0.4 * rate, 1.3 * fitted.frequencies_mhz[-1] if fitted else math.inf),
             series.speed_of_sound_m_s or detectors.speed_of_sound_m_s,
             Aperture.of(positions, field.centre_mm),
             traces[working],
@@ -113,7 +116,7 @@ class Acquisition:
     def window(self, field: FieldOfView, slowest_m_s: float, fastest_m_s: float) -> Window:
         """What holds the sound from a field of view, up to the frequency that its pixels can show."""
         nearest, farthest = field.distances_mm(self.elements.positions_mm)
-        top_mhz = min(slowest_m_s / 2000 / max(field.spacing_mm[:: 4 - field.dimensions]), 0.4 * self.rate_mhz)
+        top_mhz = min(slowest_m_s / 2000 / max(field.spacing_mm[:: 4 - field.dimensions]), self.highest_mhz)
         arrivals_us = (1000 * nearest / fastest_m_s, 1000 * farthest / slowest_m_s)
         return Window.covering(arrivals_us, self.rate_mhz, self.delay_us, self.usable, top_mhz)
 

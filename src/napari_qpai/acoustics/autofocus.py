@@ -1,11 +1,11 @@
 """What a scan itself shows: the speeds of sound, the body, and the phase of an unknown response."""
 
-from scipy.ndimage import gaussian_filter1d
 import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from napari_qpai.acoustics.acquisition import Acquisition
 from napari_qpai.acoustics.backprojection import Backprojection
@@ -69,7 +69,9 @@ class Focus:
 
         low, high = BODY_SPEEDS_M_S
         speed, best = _peak(score, low, high, 20, progress)
-        return replace(body, speed_m_s=speed) if low < speed < high and best > score(water_m_s) + CLEARLY_SHARPER else None
+        return (
+            replace(body, speed_m_s=speed) if low < speed < high and best > score(water_m_s) + CLEARLY_SHARPER else None
+        )
 
 
 def sharpness(image: Array) -> float:
@@ -81,7 +83,9 @@ def sharpness(image: Array) -> float:
     return sum(math.log(np.mean(each**2.0) / (each.mean() ** 2 + 1e-30) + 1e-30) / 2 for each in (abs(image), edges))
 
 
-def _peak(score: Callable[[float], float], low: float, high: float, step: float, progress: Progress) -> tuple[float, float]:
+def _peak(
+    score: Callable[[float], float], low: float, high: float, step: float, progress: Progress
+) -> tuple[float, float]:
     """The place and height of the highest score: on a grid, and then twice between the best point's neighbours."""
     places = np.linspace(low, high, round((high - low) / step) + 1)
     scores: dict[float, float] = {}

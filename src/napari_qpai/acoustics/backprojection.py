@@ -16,7 +16,9 @@ class Backprojection:
 
     def images(self, projections: Array, progress: Progress = silent) -> FloatArray:
         """(z, y, x, image)"""
-        return abs(self.analytic(projections, progress)) if self._envelope else self._sound.adjoint(projections, progress)
+        return (
+            abs(self.analytic(projections, progress)) if self._envelope else self._sound.adjoint(projections, progress)
+        )
 
     def analytic(self, projections: Array, progress: Progress = silent) -> Array:
         """Complex: the images, plus i times those of the traces' Hilbert transforms."""

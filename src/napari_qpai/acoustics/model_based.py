@@ -22,7 +22,9 @@ class ModelBased:
     wavelengths. λ follows the size of the back-projection nearby, as its artefacts do, so faint structures survive.
     """
 
-    def __init__(self, whitening: Whitening, speeds: Speeds, wavelengths: int, steps: int, regularisation: float) -> None:
+    def __init__(
+        self, whitening: Whitening, speeds: Speeds, wavelengths: int, steps: int, regularisation: float
+    ) -> None:
         field, elements = whitening.field, whitening.acquisition.elements
         # Above this frequency the elements are too sparse for the field of view, and the ramp would raise streaks.
         distance_mm = np.linalg.norm(elements.positions_mm - field.centre_mm, axis=1).mean()

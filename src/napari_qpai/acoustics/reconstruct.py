@@ -25,6 +25,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, load_device
 
 MARGIN_PIXELS = 8  # around the model-based image, to take up the sound from just outside it
+FOCUSING = 0.1  # of the work
 MOST_VALUES = 2**31
 BATCH_VALUES = 2**23
 
@@ -41,11 +42,17 @@ def reconstruct(
 
     The device gives what the file does not state, and the response if it is calibrated.
     """
-    acquisition = Acquisition.of(series, load_device(device) if device else None, settings or ReconstructSettings())
-    images = Reconstruction(acquisition, settings or ReconstructSettings(), part(progress, 0, 0.15))
-    images.progress = part(progress, 0.15, 1)
-    volume = images.volume() if frame is None else images.volume().frame(frame)
+    volume = reconstruct_lazily(series, load_device(device) if device else None, settings, progress)
+    volume = volume if frame is None else volume.frame(frame)
     return replace(volume, data=np.asarray(volume.data))
+
+
+def reconstruct_lazily(
+    series: TimeSeries, device: Device | None, settings: ReconstructSettings | None, progress: Progress = silent
+) -> Volume:
+    """Frames are reconstructed as they are indexed, which `progress` then follows."""
+    settings = settings or ReconstructSettings()
+    return Reconstruction(Acquisition.of(series, device, settings), settings, progress).volume()
 
 
 def focused(acquisition: Acquisition, settings: ImagingSettings, progress: Progress = silent) -> tuple[Speeds, float]:
@@ -72,14 +79,13 @@ class Reconstruction:
     def __init__(self, acquisition: Acquisition, settings: ReconstructSettings, progress: Progress = silent) -> None:
         if settings.envelope and settings.method != "backprojection":
             raise QpaiError("Only a back-projection has an envelope. Add --method backprojection.")
-        self.acquisition, self.settings, self.progress = acquisition, settings, progress
+        self.acquisition, self.settings, self.progress = acquisition, settings, part(progress, FOCUSING, 1)
         series, field = acquisition.series, acquisition.field
-        self.speeds, phase = focused(acquisition, settings, progress)
+        self.speeds, phase = focused(acquisition, settings, part(progress, 0, FOCUSING))
         wavelengths, iterative = series.data.shape[1], settings.method == "model-based"
         margin = MARGIN_PIXELS * iterative * (np.array(field.shape) > 1)
         self._inside = tuple(slice(n, n + length) for n, length in zip(margin, field.shape, strict=True))
-        both = self.speeds.water_m_s, (self.speeds.body.speed_m_s if self.speeds.body else self.speeds.water_m_s)
-        whitening = Whitening.of(acquisition, field.padded(margin, margin), min(both), max(both))
+        whitening = Whitening.of(acquisition, field.padded(margin, margin), *self.speeds.range_m_s)
         self._whitening = replace(whitening, inverse=whitening.inverse * np.complex64(np.exp(-1j * phase)))
         self._method = (
             ModelBased(self._whitening, self.speeds, wavelengths, settings.steps, settings.regularisation)
@@ -117,7 +123,11 @@ class Reconstruction:
         acquisition, series, field = self.acquisition, self.acquisition.series, self.acquisition.field
         spacing = dict(zip("zyx", field.spacing_mm, strict=True)) | ({"y": self._step_mm} if self._step_mm else {})
         assumed = dict(acquisition.assumed)
-        if series.slice_positions_mm is not None and self._stacks and (note := grouping_note(series.slice_positions_mm)):
+        if (
+            series.slice_positions_mm is not None
+            and self._stacks
+            and (note := grouping_note(series.slice_positions_mm))
+        ):
             assumed["slices"] = note
         sample = np.ascontiguousarray(series.data[len(series.data) // 2], "<f4")
         return Volume(

@@ -1,11 +1,11 @@
 """What a wave's spreading, the elements and their electronics do to each frequency."""
 
-from scipy.ndimage import gaussian_filter1d
-from napari_qpai.acoustics.faults import noise_density
 from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
+from napari_qpai.acoustics.faults import noise_density
 from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.devices.calibration import Response
 
@@ -37,7 +37,9 @@ def nominal(traces: FloatArray, rate_mhz: float, band_mhz: tuple[float, float] |
     frequencies = np.fft.rfftfreq(some.shape[1], 1 / rate_mhz)[1:]
     power = np.mean(abs(np.fft.rfft(some, axis=1)[:, 1:]) ** 2, axis=(0, 2)) / some.shape[1] / rate_mhz
     noise = noise_density(some, rate_mhz, frequencies)
-    loudest = frequencies[gaussian_filter1d(power * frequencies * (frequencies < 0.4 * rate_mhz), len(power) / 100).argmax()]
+    loudest = frequencies[
+        gaussian_filter1d(power * frequencies * (frequencies < 0.4 * rate_mhz), len(power) / 100).argmax()
+    ]
     band_mhz = band_mhz or (0.65 * loudest, 1.35 * loudest)
     below = (frequencies > band_mhz[0] / 12) & (frequencies < 0.8 * band_mhz[0]) & (power > 2 * noise)
     if below.sum() < 4:

@@ -74,6 +74,10 @@ class Window:
         spectra = fft.rfft(traces[:, self.first : self.stop] * weights, self.length, axis=1, workers=thread_count())
         return spectra[:, 1 : 1 + len(self.frequencies_mhz)]
 
+    def traces(self, spectra: Array) -> FloatArray:
+        """The window's samples, from their spectra."""
+        return fft.irfft(np.pad(spectra, ((0, 0), (1, 0), (0, 0))), self.length, axis=1) * np.float32(self.rate_mhz)
+
 
 class Sound:
     """spectrum(element, f) = transfer(f) × ∫ pressure × directivity × distance^−spreading × exp(−2πi f flight time) dV

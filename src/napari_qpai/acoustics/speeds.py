@@ -29,6 +29,11 @@ class Speeds:
     water_m_s: float
     body: Body | None = None
 
+    @property
+    def range_m_s(self) -> tuple[float, float]:
+        other = self.body.speed_m_s if self.body else self.water_m_s
+        return min(self.water_m_s, other), max(self.water_m_s, other)
+
 
 @kernel(fastmath=True)
 def _march(inside: Array, starts: Array, ends: Array, spacing_mm: Array) -> Array:

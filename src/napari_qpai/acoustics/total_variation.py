@@ -32,7 +32,9 @@ def denoise(images: Array, weights: Array, dual: Array, rounds: int) -> Array:
             scale[:] = 1e-30
             for w in range(count):
                 row = found[w, z, y]
-                for axis, after in enumerate((found[w, min(z + 1, nz - 1), y], found[w, z, min(y + 1, ny - 1)], row[1:])):
+                for axis, after in enumerate(
+                    (found[w, min(z + 1, nz - 1), y], found[w, z, min(y + 1, ny - 1)], row[1:])
+                ):
                     flux = dual[axis, w, z + 1, y + 1, 1:]
                     for x in range(len(after)):
                         flux[x] += step * (after[x] - row[x])

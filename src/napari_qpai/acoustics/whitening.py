@@ -1,10 +1,10 @@
 """The filter that turns time series into the projections of the initial pressure, as far as noise allows."""
 
-from scipy.ndimage import gaussian_filter1d
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from napari_qpai.acoustics.acquisition import Acquisition
 from napari_qpai.acoustics.faults import noise_density

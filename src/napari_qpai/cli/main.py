@@ -10,6 +10,8 @@ from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
 COMMANDS = {
     "view": "Open napari with the plugin docked.",
     "info": "Describe the images in a file.",
+    "reconstruct": "Make an image from a scanner's time series.",
+    "calibrate": "Fit a device's gain and response to a phantom.",
     "quantify": "Estimate absorption, oxygenation and their confidence.",
     "figure": "Draw a figure for a journal.",
     "batch": "Apply a recipe to a folder of scans.",

@@ -1,12 +1,14 @@
 """A device file, and the built-in ones."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.notes import Note
 from napari_qpai.core.settings import Settings, refuse_newer
+from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Calibration
 from napari_qpai.devices.scanner import Scanner
 from napari_qpai.devices.simulator import SimulatorSettings
@@ -44,6 +46,22 @@ class Device(Settings):
             tables["calibration"].pop("wavelengths_nm", None)
         return rest | tables | {"format_version": 2}
 
+    def for_scan(self, scan: Volume) -> tuple[Self, list[Note]]:
+        """With the lights where the scan's detectors put them, and with no gain that belongs to other images."""
+        device, notes, fitted_to = self, [], self.calibration.images
+        if scan.aperture:
+            placed = self.scanner.placed(scan.aperture, scan.spatial_shape[0] * scan.known_spacing_mm()[0])
+            device = device.but(scanner=placed or {"swept": self.scanner.swept or scan.aperture.swept})
+            if not placed:
+                text = f"{self.name} describes no detectors like the scan's, so its lights are placed by the image."
+                notes.append(Note("lights_unplaced", text))
+        if self.calibration.gain and fitted_to not in (None, scan.reconstruction):
+            device = device.but(calibration={"gain": None, "gain_uncertainty": None})
+            was, now = (f"({kind or 'from other software'})" for kind in (fitted_to, scan.reconstruction))
+            text = f"The gain of {self.name} holds for other images {was} than this one {now}, and is not used."
+            notes.append(Note("gain_of_other_images", f"{text} Calibrate on an image that was made as this one was."))
+        return device, notes
+
 
 def built_in_devices() -> dict[str, Path]:
     return {path.stem: path for path in sorted((DATA / "devices").glob("*.toml"))}
@@ -54,6 +72,11 @@ def device_path(device: str | Path) -> Path:
     if not path.exists():
         raise QpaiError(f"No device '{device}'. Give a TOML file or one of: {', '.join(built_in_devices())}.")
     return path
+
+
+def device_file(device: str | None) -> Path | None:
+    """The user's file, unless the device is a built-in one."""
+    return Path(device) if device and device not in built_in_devices() else None
 
 
 def load_device(device: Device | str | Path) -> Device:

@@ -1,13 +1,13 @@
 """A scanner's hardware: its lights and its detectors."""
 
-from napari_qpai.devices.detectors import Detectors
-from napari_qpai.core.aperture import Aperture, turned
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from napari_qpai.core.aperture import Aperture, turned
 from napari_qpai.core.settings import Settings
+from napari_qpai.devices.detectors import Detectors
 from napari_qpai.devices.light import VECTORS, Light
 
 MOST_LIGHTS = 1024

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
+from napari_qpai.optics.illumination import Illumination
 from napari_qpai.optics.spectra import REFERENCE_NM
 from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification.noise import MAD_PER_SIGMA
@@ -107,7 +108,7 @@ class Background:
             links[np.arange(count), column, indices] = 1
         links[:, 1, -2], links[:, 1, -1] = 1, -self._log_nm
         log_slopes = np.stack([1 + blocks.slopes[:, 0], blocks.slopes[:, 1], np.ones_like(blocks.signal)], axis=-1)
-        first_model = (self.gains * self.absorption_per_cm)[:, None] * blocks.fluence
+        first_model = Illumination(blocks.fluence, self.gains[:, None]).forward(self.absorption_per_cm[:, None])
         rows = self._prior * np.where(self._prior[:, -2:].any(axis=1, keepdims=True) & cautious, CAUTION, 1)
         targets = rows @ (self._centre - before)
         if reference is not None:

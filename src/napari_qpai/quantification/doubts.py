@@ -10,6 +10,7 @@ from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.notes import Note
 from napari_qpai.optics.spectra import REFERENCE_NM, scattering_factor
 from napari_qpai.quantification.local_noise import Cleaned
+from napari_qpai.quantification.noise import MAD_PER_SIGMA
 from napari_qpai.quantification.observation import Observation
 from napari_qpai.quantification.scene import Scene
 from napari_qpai.quantification.structures import Structures
@@ -67,6 +68,7 @@ def find_doubts(
         *_negative_lobes(cleaned.signal.mean(axis=0) * scene.inside, sigmas),
         *_bright_in_the_dark(cleaned.signal[nearest], cnr, scene, nearest),
         *_odd_background(observation, structures, nearest, familiar),
+        *_uncertain_gain(observation),
         *_too_strong(observation, structures, absorption[nearest], familiar),
     ]
 
@@ -130,6 +132,13 @@ def _odd_background(
                 f"The fitted {name} is {value:.2g}/cm, but {device.name} expects {expected}. "
                 f"Check the {suspect} and the device. {LOWERED}",
             )
+
+
+def _uncertain_gain(observation: Observation) -> Iterator[Doubt]:
+    uncertainty = observation.device.calibration.gain_uncertainty
+    if uncertainty and observation.gain_is_known and not observation.settings.gain:
+        text = f"The calibrated gain is uncertain by {uncertainty:.0%}, which the intervals include."
+        yield Doubt(MAD_PER_SIGMA * uncertainty, "gain_uncertain", text)
 
 
 def _too_strong(

@@ -16,6 +16,7 @@ from napari_qpai.core.progress import Progress
 from napari_qpai.core.resampling import blur, coarse_shape, enlarge, resized_spacing, shrink
 from napari_qpai.core.threads import map_threads
 from napari_qpai.devices.device import Device
+from napari_qpai.optics.illumination import Illumination
 from napari_qpai.optics.spectra import nearest_tabulated, water_per_cm
 from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification.background import Background, Blocks
@@ -197,20 +198,19 @@ class _Solver:
     def _reference(self, fluence: FloatArray, slopes: FloatArray) -> tuple[FloatArray, FloatArray] | None:
         if self.reference is None:
             return None
-        absorbed = self.reference_signal / self.background.gains
-        if absorbed.min() <= 0:
+        if self.reference_signal.min() <= 0:
             raise QpaiError("The reference region holds no signal above the noise. Mark a brighter one.")
         light = (fluence * self.reference).sum(axis=(1, 2, 3)) / self.reference.sum()
         weights = shrink(self.reference, slopes.shape[2:])
-        excess = np.log(absorbed / np.maximum(light, 1e-12) / self.observation.settings.reference_absorption_per_cm)
+        found = Illumination(light, self.background.gains).inverse(self.reference_signal)
+        excess = np.log(found / self.observation.settings.reference_absorption_per_cm)
         return excess, (slopes * weights).sum(axis=(2, 3, 4)) / weights.sum()
 
     def _absorption(self, fluence: FloatArray, light_noise: float) -> tuple[FloatArray, BoolArray]:
         """The absorption for the next round, and the voxels that are clear of any vessel."""
         background = self.background
         level, gains = by_wavelength(background.absorption_per_cm), by_wavelength(background.gains)
-        absorbed = self.signal / gains
-        single = measured(absorbed, self.std / gains, fluence)
+        single = measured(self.signal, self.std, Illumination(fluence, gains))
         near = pool(single, 1, self.usable, np.hypot(RELATIVE_NOISE, light_noise), 1)
         wide = pool(near, 2, self.usable, 0.04, 0.5)
         doubt = by_wavelength(np.clip(2 * background.misfit, 0.1, 0.25)) * level

@@ -62,7 +62,7 @@ def stored_array(
 
 def model_path(observation: Observation) -> Path:
     """The user's model, or else one shipped for these lights, this tissue and such a grid, or else the general one."""
-    device, settings = observation.device, observation.settings
+    device, settings = observation.stated_device, observation.settings
     if settings.model:
         return settings.model
     general = METHODS[settings.method].general_model

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.notes import Note
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device
 from napari_qpai.optics.fluence import shape_zyx, spacing_zyx
@@ -24,6 +25,10 @@ SOFT_TISSUE_PER_CM = 0.1
 @dataclass(frozen=True, eq=False)
 class Observation:
     device: Device
+    """As it stood for this scan."""
+    stated_device: Device
+    """As it was given, which is how models know it."""
+    notes: list[Note]
     settings: QuantifySettings
     signal: FloatArray
     """(wavelength, z, y, x), and zero where `valid` is false."""
@@ -66,7 +71,8 @@ def observe(
     noise_region: BoolArray | None = None,
     reference_region: BoolArray | None = None,
 ) -> Observation:
-    spacing_mm = _checked_grid(scan)
+    spacing_mm, stated = _checked_grid(scan), device
+    device, notes = stated.for_scan(scan)
     with np.errstate(over="ignore"):
         signal = np.asarray(np.asarray(scan.data), np.float32).reshape(-1, *shape_zyx(scan))
     finite = np.abs(signal) <= SIGNAL_RANGE[1]
@@ -89,6 +95,8 @@ def observe(
     _check_scale(scan.name, signal, gains if known else None)
     return Observation(
         device,
+        stated,
+        notes,
         settings,
         signal,
         valid,

@@ -11,6 +11,7 @@ from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
+from napari_qpai.optics.illumination import Illumination
 from napari_qpai.quantification import confidence
 from napari_qpai.quantification.context_image import FEATURES, KERNEL_POINTS, Context, UniformLight
 from napari_qpai.quantification.models import Findings, ModelHeader, stored_array
@@ -104,16 +105,16 @@ class PaperModel:
         low, median, high, error = np.where(observation.valid, np.hstack(parts).reshape(4, *shape), np.nan)
 
         noise, uniform = observation.noise[wavelength], self.light.in_plane(shape)
-        absorbed = np.maximum(observation.signal[wavelength] - noise.mean, 0) / float(observation.gains[wavelength])
+        signal, gain = np.maximum(observation.signal[wavelength] - noise.mean, 0), float(observation.gains[wavelength])
         measures = {
             "cnr": np.where(observation.valid, noise.cnr(observation.signal[wavelength]), np.nan),
             "width": high - low,
             "error_confidence": confidence.error_confidence(error, self.training_error),
         }
         return {
-            "absorption": absorbed / (uniform * np.exp(median)),
-            "absorption_low": absorbed / (uniform * np.exp(high)),
-            "absorption_high": absorbed / (uniform * np.exp(low)),
+            "absorption": Illumination(uniform * np.exp(median), gain).inverse(signal),
+            "absorption_low": Illumination(uniform * np.exp(high), gain).inverse(signal),
+            "absorption_high": Illumination(uniform * np.exp(low), gain).inverse(signal),
             "fluence": uniform * np.exp(median),
             **measures,
             **confidence.combine(measures, measures),
@@ -130,6 +131,8 @@ class PaperModel:
                 f"The scan has {scan}, but the paper's model was trained on {model}. "
                 "Use the default method, or train for this grid with qpai train --method paper."
             )
+        if not observation.device.scanner.lights_like(self.header.device.scanner):
+            raise QpaiError("The scan's detectors put the lights elsewhere than in the paper's model. Use the default.")
         if not observation.gain_is_known:
             raise QpaiError("The paper's method needs a known gain. Give --gain, or use the default method.")
 

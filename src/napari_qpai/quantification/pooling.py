@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.threads import kernel, map_threads
+from napari_qpai.optics.illumination import Illumination
 
 f32 = np.float32
 SLAB_VOXELS = 100_000
@@ -20,11 +21,10 @@ class Pooled(NamedTuple):
     variance: FloatArray
 
 
-def measured(absorbed: FloatArray, std: FloatArray, fluence: FloatArray) -> Pooled:
+def measured(signal: FloatArray, std: FloatArray, light: Illumination) -> Pooled:
     """Each voxel alone. An infinite `std` marks a voxel that holds no information."""
-    fluence = np.maximum(fluence, f32(1e-12))
-    value = np.clip(absorbed / fluence, -1e3, 1e3)
-    variance = np.minimum(std / fluence, 1e3) ** 2
+    value = np.clip(light.inverse(signal), -1e3, 1e3)
+    variance = np.minimum(light.inverse(std), 1e3) ** 2
     return Pooled(value, variance.clip(SMALLEST_VARIANCE, LARGEST_VARIANCE))
 
 

@@ -12,6 +12,7 @@ from scipy import ndimage
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
 from napari_qpai.core.resampling import blur, enlarge
 from napari_qpai.core.threads import map_threads
+from napari_qpai.optics.illumination import Illumination
 from napari_qpai.quantification.inversion import VESSEL_CONTRAST, Inversion, by_wavelength
 from napari_qpai.quantification.local_noise import Cleaned
 from napari_qpai.quantification.observation import Observation
@@ -43,7 +44,7 @@ class Scene:
         self.shadow, self.lit_contrast = map(mean_image, (self.shadows, self.lit_contrasts))
         self.depth_mm = enlarge(inversion.depth_mm, self.shape)
         gains = by_wavelength(inversion.gains)
-        self.single = measured(cleaned.signal / gains, cleaned.std / gains, self.fluence)
+        self.single = measured(cleaned.signal, cleaned.std, Illumination(self.fluence, gains))
         # Neighbours that share their noise average out less of it.
         self.independence = 1 / cleaned.correlation
         self.near = self.pool(self.single, 1, self.inside, 0.07, self.independence)

@@ -1,15 +1,19 @@
 """The scan that a device would take of a random phantom."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.core.resampling import coarse_shape, enlarge
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Noise
 from napari_qpai.devices.device import Device
+from napari_qpai.optics.illumination import Illumination
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.shared_paths import paths_can_be_shared, swept_fluence
@@ -21,6 +25,7 @@ from napari_qpai.simulation.phantoms import random_phantom
 GAIN_IF_UNKNOWN = 1000.0
 VISIBLE_CNR = 2
 PROBE_BLUR_MM = 0.6
+LIGHT_VOXEL_MM = 0.25
 DIFFUSIVE_ANISOTROPY = 0.85
 WINDOW_POWER = 0.5  # the deepest voxels lie under the noise, and need few photons
 # Photons for each wavelength at quality 1. Without weight windows they are far cheaper.
@@ -32,20 +37,13 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
     rng = np.random.default_rng(seed)
     phantom = random_phantom(device, rng)
     count, image = len(phantom.media), phantom.media[0].image
-    fluence = np.stack(
-        [
-            simulate_light(
-                medium, device, int(rng.integers(2**62)), quality, part(progress, n / count, (n + 1) / count)
-            )
-            for n, medium in enumerate(phantom.media)
-        ]
-    )
-    for light, water in zip(fluence, water_per_cm(nearest_tabulated(device.simulator.wavelengths_nm)), strict=True):
-        light *= bath_transmission(device, phantom.media[0], water)
+    fluence = fluences(phantom.media, device.simulator.wavelengths_nm, device, rng, quality, progress)
     absorption = np.stack([medium.absorption_per_cm[image] for medium in phantom.media])
     gains = [simulated_gain(device, nm) for nm in device.simulator.wavelengths_nm or [None]]
     signal = add_noise(
-        np.array(gains, np.float32).reshape(-1, 1, 1, 1) * absorption * fluence, device.calibration.noise, rng
+        Illumination(fluence, np.array(gains, np.float32).reshape(-1, 1, 1, 1)).forward(absorption),
+        device.calibration.noise,
+        rng,
     )
 
     visible = (signal >= device.calibration.noise.mean + VISIBLE_CNR * device.calibration.noise.std).all(axis=0)
@@ -69,6 +67,43 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
 
 def simulated_gain(device: Device, wavelength_nm: float | None) -> float:
     return device.calibration.gain_at(wavelength_nm) or GAIN_IF_UNKNOWN
+
+
+def fluences(
+    media: list[Medium],
+    wavelengths_nm: Sequence[float],
+    device: Device,
+    rng: np.random.Generator,
+    quality: float,
+    progress: Progress,
+) -> FloatArray:
+    """(wavelength, z, y, x), less what the water of a bath absorbs on the way."""
+    parts = (part(progress, n / len(media), (n + 1) / len(media)) for n in range(len(media)))
+    found = np.stack(
+        [simulate_light(medium, device, int(rng.integers(2**62)), quality, next(parts)) for medium in media]
+    )
+    for light, water in zip(found, water_per_cm(nearest_tabulated(wavelengths_nm)), strict=False):
+        light *= bath_transmission(device, media[0], water)
+    return found
+
+
+def fine_fluence(
+    media: list[Medium],
+    wavelengths_nm: Sequence[float],
+    device: Device,
+    rng: np.random.Generator,
+    quality: float,
+    progress: Progress,
+) -> FloatArray:
+    """For voxels so small that each would see few photons: simulated on a coarser grid, and interpolated."""
+    first = media[0]
+    shape = coarse_shape(first.shape, first.spacing_mm, LIGHT_VOXEL_MM, 128**3)
+    coarse = [replace(medium.shrunk(shape), padding=(0, 0, 0)) for medium in media]
+    if device.scanner.origin == "centre":  # the image's centre, which padding below it must not move
+        lift = (-first.padding[0] * first.spacing_mm[0] / 2, 0, 0)
+        device = device.but(scanner={"lights": tuple(light.moved(0, lift) for light in device.scanner.emitters)})
+    found = fluences(coarse, wavelengths_nm, device, rng, quality, progress)
+    return np.exp(enlarge(np.log(np.maximum(found, 1e-12)), first.shape))[:, *first.image]
 
 
 def simulate_light(

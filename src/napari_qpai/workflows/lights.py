@@ -35,8 +35,9 @@ def sketch_lights(
     """Of one frame. Without an outline of the tissue, it is found in the scan. A swept probe is over the middle."""
     progress(0, "Finding the tissue")
     shape, spacing_mm = shape_zyx(scan), spacing_zyx(scan)
+    stated, device = device, device.for_scan(scan)[0]
     lit = _is_lit(scan, device)
-    inside = find_tissue(scan, device) if tissue is None and lit else tissue
+    inside = find_tissue(scan, stated) if tissue is None and lit else tissue
     medium = uniform_medium(device, shape, spacing_mm, None if inside is None else inside.reshape(shape))
     origin, size_mm = medium.origin_mm(device.scanner), float(medium.size_mm[::2].max())
     outlines = np.concatenate([_outline(light) for light in device.scanner.emitters])

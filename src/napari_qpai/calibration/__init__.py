@@ -1,0 +1,1 @@
+"""Fitting the chain from tissue to image to a scan of a known phantom."""
