@@ -33,7 +33,9 @@ def describe_raw(path: Path, options: ReadOptions) -> dict[str, Any]:
     series = read_raw(path, options)
     low, high, not_finite = value_range(series.data)
     positions, stage = series.positions_mm, series.slice_positions_mm
-    centre = None if positions is None else centre_of_curvature(positions)
+    radius_mm = None
+    if positions is not None and (centre := centre_of_curvature(positions)) is not None:
+        radius_mm = round(np.linalg.norm(positions - centre, axis=1).mean(), 6)
     frames, step_mm = group_slices(np.zeros(len(series.data)) if stage is None else stage)
     return {
         "name": series.name,
@@ -45,7 +47,7 @@ def describe_raw(path: Path, options: ReadOptions) -> dict[str, Any]:
         "delay_us": series.delay_us,
         "speed_of_sound_m_s": series.speed_of_sound_m_s,
         "array_extent_mm": None if positions is None else np.ptp(positions, axis=0).round(6).tolist(),
-        "array_radius_mm": None if centre is None else round(np.linalg.norm(positions - centre, axis=1).mean(), 6),
+        "array_radius_mm": radius_mm,
         "element_width_mm": series.element_width_mm,
         "band_mhz": series.band_mhz,
         "has_impulse_response": series.impulse_response is not None,
