@@ -33,13 +33,10 @@ contributions:
   widgets:
     - command: napari-qpai.dock
       display_name: Quantify with confidence
-      tabify: true
     - command: napari-qpai.vessels
       display_name: Vessel network
-      tabify: true
     - command: napari-qpai.train
       display_name: Train and evaluate
-      tabify: true
   sample_data:
     - command: napari-qpai.sample
       key: sample

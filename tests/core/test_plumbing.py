@@ -1,5 +1,8 @@
 import errno
 import itertools
+import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -54,3 +57,15 @@ def test_a_volume_knows_its_frames_and_what_it_lacks():
         volume.known_spacing_mm()
     with pytest.raises(QpaiError, match="do not describe"):
         Volume(volume.data, "zyx", (1, 1, 1))
+
+
+def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "__pycache__").touch()  # a file in a folder's place stops root too
+    (tmp_path / "run.py").write_text(
+        "from napari_qpai.core.threads import kernel\n@kernel()\ndef double(x): return 2 * x\nprint(double(21))"
+    )
+    blocked = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "__pycache__"))
+    run = subprocess.run(
+        [sys.executable, tmp_path / "run.py"], env=os.environ | blocked, capture_output=True, text=True
+    )
+    assert (run.stdout, run.stderr) == ("42\n", "")

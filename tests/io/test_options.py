@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tifffile
-from pydantic import ValidationError
 
 from napari_qpai import QpaiError, Volume, write_volume
 from napari_qpai.io.masks import read_mask
@@ -66,7 +65,7 @@ def test_options_that_do_not_fit_name_the_file(path, options, cause):
     ],
 )
 def test_impossible_options(options):
-    with pytest.raises(ValidationError):
+    with pytest.raises(QpaiError):
         ReadOptions(**options)
 
 

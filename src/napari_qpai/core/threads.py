@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,7 +15,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile with numba: cached on disk, and free of the GIL so that threads can share the work."""
-    return cast(Callable[[Function], Function], numba.njit(cache=True, nogil=True, error_model="numpy", **options))
+
+    def compiled(function: Function) -> Function:
+        njit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+        try:
+            return cast(Function, njit(cache=True))
+        except RuntimeError:  # numba found no folder to write to, as in a read-only container
+            return cast(Function, njit())
+
+    return compiled
 
 
 def thread_count() -> int:

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import ValidationError
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QLabel, QLineEdit, QWidget
 
-from napari_qpai.core.errors import QpaiError, describe_invalid
+from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.gui.controls import Choice, ask_file, ask_folder, button, column, form, row, show_row, text_label
 from napari_qpai.gui.opener import Opener
@@ -150,14 +149,17 @@ class ScanPanel(QWidget):
         """On bad input, show what still holds, and the cause."""
         try:
             yield
-        except (QpaiError, ValidationError) as error:
+        except QpaiError as error:
             try:
                 self._show()
             except QpaiError:
                 self.layer = None
                 self._show()
-            cause = describe_invalid(error).split("; ")[0] if isinstance(error, ValidationError) else str(error)
-            self._say(re.sub(r"^(spacing_mm|wavelengths_nm|axes)\S*:", lambda key: NAMES[key[1]], cause), RED)
+            # Of the problems with a field's values, the first is enough.
+            cause = re.sub(
+                r"^(spacing_mm|wavelengths_nm|axes)\S*:([^;]*).*", lambda key: NAMES[key[1]] + key[2], str(error)
+            )
+            self._say(cause, RED)
 
     def _show(self) -> None:
         for widget in self._rows.values():

@@ -15,6 +15,7 @@ from napari_qpai.devices.device import built_in_devices, load_device
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import Choice, button, column, form, row, scrolling, text_label
 from napari_qpai.gui.dock import WIDTH, QpaiDock
+from napari_qpai.gui.docking import prepare_dock
 from napari_qpai.gui.launch import DOCK, PLUGIN
 from napari_qpai.gui.training.current import current_result
 from napari_qpai.gui.training.tabs import EvaluateTab, SimulateTab, TrainTab
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 class TrainingDock(QWidget):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__()
+        prepare_dock(self)
         self.viewer: Any = inspect.unwrap(napari_viewer)
         self.job, self.report = JobBar(), text_label()
         self.device = Choice(
