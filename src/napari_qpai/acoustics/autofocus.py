@@ -18,8 +18,7 @@ from napari_qpai.core.progress import Progress, silent
 SPEEDS_M_S = (1380, 1620)  # from cold heavy water to muscle
 BODY_SPEEDS_M_S = (1450, 1610)  # from fat to muscle
 MOST_PIXELS = 180**2
-SURROUNDING = 1.15  # the coverage from which an array has the body within it
-CLEARLY_SHARPER = 0.002
+CLEAR_PEAK = 0.02  # a few round vessels, seen from one side, give less and mislead
 
 
 class Focus:
@@ -37,7 +36,7 @@ class Focus:
         # Focus shows in the fine detail, so the stronger frequencies are levelled.
         size = np.sqrt(gaussian_filter1d(np.mean(abs(self._projections) ** 2, axis=(0, 2)) * self._whitening.ramp, 4))
         self._detail = self._projections / (size + np.median(size) + 1e-30).astype(np.float32)[:, None]
-        self._surrounds = acquisition.elements.coverage(field) > SURROUNDING
+        self._surrounds = acquisition.elements.surround(field)
 
     def image(self, speeds: Speeds) -> Array:
         """Complex, (z, x)."""
@@ -51,7 +50,7 @@ class Focus:
         return _peak(lambda speed: self.sharpness(Speeds(speed)), *SPEEDS_M_S, 15, progress)[0]
 
     def phase_rad(self, speeds: Speeds) -> float:
-        """The phase that the response lacks. Absorbers are bright on a dark ground, so it makes the image most skewed."""
+        """What the response lacks. Absorbers are bright on a dark ground, so this makes the image most skewed."""
         image = self.image(speeds).astype(complex)
         return float(np.angle(np.sum(image * abs(image) ** 2)))
 
@@ -61,17 +60,15 @@ class Focus:
         return Body(speed_m_s, find(image, (self.field.spacing_mm[0], self.field.spacing_mm[2]))[:, None], self.field)
 
     def best_body(self, water_m_s: float, phase_rad: float = 0, progress: Progress = silent) -> Body | None:
-        """None unless another speed than the water's is clearly sharper."""
+        """None unless one speed is clearly the sharpest."""
         body = self.body(water_m_s, water_m_s, phase_rad)
 
         def score(speed: float) -> float:
             return self.sharpness(Speeds(water_m_s, replace(body, speed_m_s=speed)))
 
-        low, high = BODY_SPEEDS_M_S
-        speed, best = _peak(score, low, high, 20, progress)
-        return (
-            replace(body, speed_m_s=speed) if low < speed < high and best > score(water_m_s) + CLEARLY_SHARPER else None
-        )
+        speed, best = _peak(score, *BODY_SPEEDS_M_S, 20, progress)
+        clear = best - max(score(speed - 40), score(speed + 40)) > CLEAR_PEAK
+        return replace(body, speed_m_s=speed) if clear else None
 
 
 def sharpness(image: Array) -> float:

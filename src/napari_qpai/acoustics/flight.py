@@ -56,13 +56,13 @@ class Flight:
         return traces[: self._count, :, :count]
 
     def adjoint(self, traces: FloatArray, progress: Progress = silent) -> FloatArray:
-        count, (planes, rows, columns) = traces.shape[-1], self._tiles
+        count, (planes, rows, _) = traces.shape[-1], self._tiles
         lanes, width = _lanes(count)
         padded = np.zeros((len(self._rays.elements), self._rays.samples, width), np.float32)
         padded[: self._count, :, :count] = traces
         tiles = np.zeros((*self._tiles, PIXELS, width), np.float32)
         jobs = map_threads(lambda at: gather(self._rays, padded, tiles, *at, lanes), np.ndindex(planes, rows))
-        for done, _ in enumerate(jobs, 1):
+        for done, _row in enumerate(jobs, 1):
             progress(done / (planes * rows), "Back-projecting")
         images = tiles.reshape(*self._tiles, TILE, TILE, width).transpose(1, 3, 0, 2, 4, 5)
         return images.reshape(rows * TILE, planes, -1, width)[: self._shape[0], :, : self._shape[2], :count]

@@ -80,6 +80,10 @@ class Elements:
     def only(self, kept: BoolArray | slice) -> Self:
         return replace(self, positions_mm=self.positions_mm[kept], normals=self.normals[kept])
 
+    def surround(self, field: FieldOfView) -> bool:
+        """Whether they see the image from opposite sides, so that a body lies within them."""
+        return self.coverage(field) > 1.15
+
     def coverage(self, field: FieldOfView) -> float:
         """The angle that the array fills from the image's centre: 1 is half a circle, or half a sphere."""
         ways = field.centre_mm - self.positions_mm

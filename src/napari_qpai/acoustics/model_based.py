@@ -10,41 +10,55 @@ from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.resampling import blur
 from napari_qpai.core.threads import map_threads
 
-PENALTY = 0.06  # of the back-projection's local size; benchmarks/acoustics_accuracy.py tries others
+# λ for each unit of artefacts and of noise. benchmarks/acoustics_accuracy.py shows what a third and thrice it give.
+ARTEFACT_PENALTY, NOISE_PENALTY = 0.09, 0.5
 LOCAL_PIXELS = 12
-DENOISING_ROUNDS = 3
+DENOISING_ROUNDS = 6
+MOST_MOMENTUM = 0.85  # with more, the errors that so few rounds leave would pile up
+FULL_VIEW_STEPS, LIMITED_VIEW_STEPS = 14, 40
 
 
 class ModelBased:
-    """Minimises ½‖W (A x − projections)‖² + Σ λ |∇x| over x ≥ 0, by FISTA.
+    """Minimises ½‖W (A x − projections)‖² + Σ λ |∇x| over x ≥ 0, by FISTA (Beck and Teboulle 2009).
 
     W² is ramp × trust, which makes Aᵀ W² A nearly the identity, so few steps are needed. The gradient spans a frame's
-    wavelengths. λ follows the size of the back-projection nearby, as its artefacts do, so faint structures survive.
+    wavelengths. λ follows the noise and the back-projection's size nearby, so faint structures survive.
     """
 
     def __init__(
-        self, whitening: Whitening, speeds: Speeds, wavelengths: int, steps: int, regularisation: float
+        self, whitening: Whitening, speeds: Speeds, wavelengths: int, steps: int | None, regularisation: float
     ) -> None:
         field, elements = whitening.field, whitening.acquisition.elements
+        per_mm = 1000 * whitening.window.frequencies_mhz / whitening.speed_m_s
         # Above this frequency the elements are too sparse for the field of view, and the ramp would raise streaks.
         distance_mm = np.linalg.norm(elements.positions_mm - field.centre_mm, axis=1).mean()
-        sparse_mhz = whitening.speed_m_s / 1000 * distance_mm / elements.pitch_mm / field.size_mm.max()
-        cap = (1 + (whitening.window.frequencies_mhz / sparse_mhz) ** 2) ** ((1 - field.dimensions) / 2)
-        weights = np.sqrt(whitening.ramp * whitening.trust * cap)
-        self._sound, self._weights = whitening.sound(speeds, weights), weights.astype(np.float32)[:, None]
-        self._shape, self._steps, self._penalty = (wavelengths, *field.shape), steps, PENALTY * regularisation
+        sparse_per_mm = distance_mm / elements.pitch_mm / field.size_mm.max()
+        cap = (1 + (per_mm / sparse_per_mm) ** 2) ** ((1 - field.dimensions) / 2)
+        weights, per_pixel = np.sqrt(whitening.ramp * whitening.trust * cap), per_mm * field.spacing_mm[0]
+        self._sound = whitening.sound(speeds, weights)
+        # Skin thinner than a pixel is shared between two. Any sharper, and its image would need negative lobes.
+        self._weights = (weights * np.sinc(per_pixel) ** 2).astype(np.float32)[:, None]
+        # Total variation removes noise once λ reaches the flux whose divergence that noise is.
+        noise = whitening.noise_projections() * self._weights / (2 * np.pi * per_pixel[:, None])
+        size = abs(noise).max() + 1e-30
+        flux = np.sqrt(blur(self._sound.adjoint(noise / size)[..., 0] ** 2, (3 * LOCAL_PIXELS,) * 3))
+        self._noise_penalty = flux * np.float32(regularisation * NOISE_PENALTY * wavelengths**0.5 * size)
+        self._artefact_penalty, self._shape = regularisation * ARTEFACT_PENALTY, (wavelengths, *field.shape)
+        self._steps = steps or (FULL_VIEW_STEPS if elements.surround(field) else LIMITED_VIEW_STEPS)
 
     def images(self, projections: Array, progress: Progress = silent) -> FloatArray:
         """(z, y, x, image)"""
         wavelengths, *shape = self._shape
         # Each frame is scaled to about 1, which keeps squares within float32 whatever the data's unit.
-        sizes = abs(projections).max(axis=(0, 1)).reshape(-1, wavelengths).max(axis=1).clip(1e-30).repeat(wavelengths)
-        wanted = projections * (self._weights / sizes)
+        wanted = projections * self._weights
+        sizes = abs(wanted).max(axis=(0, 1)).reshape(-1, wavelengths).max(axis=1).clip(1e-30)
+        wanted /= sizes.repeat(wavelengths)
         gradient = self._adjoint(-wanted)
         energy = blur(np.square(gradient).sum(axis=1), (LOCAL_PIXELS,) * 3)
-        penalty = self._penalty * np.sqrt(energy + 0.05 * energy.mean(axis=(1, 2, 3), keepdims=True))
-        dual = np.zeros((len(gradient), 3, wavelengths, *np.add(shape, 1)), np.float32)
-        curvature = np.ones(len(gradient), np.float32)
+        energy += 0.05 * energy.mean(axis=(1, 2, 3), keepdims=True)  # streaks reach everywhere
+        penalty = np.hypot(self._artefact_penalty * np.sqrt(energy), self._noise_penalty / sizes[:, None, None, None])
+        dual = np.zeros((len(sizes), 3, wavelengths, *np.add(shape, 1)), np.float32)
+        curvature = np.ones(len(sizes), np.float32)
         image = ahead = np.zeros_like(gradient)
         sound = sound_ahead = np.zeros_like(wanted)
 
@@ -61,10 +75,10 @@ class ModelBased:
             moved, change = (image - ahead).reshape(len(image), -1), (sound - sound_ahead).view(np.float32)
             heard = np.einsum("efi,efi->i", change, change).reshape(len(image), -1).sum(axis=1)
             np.maximum(curvature, 1.15 * heard / np.einsum("ip,ip->i", moved, moved).clip(1e-30), out=curvature)
-            momentum = np.float32((step - 1) / (step + 2))
+            momentum = np.float32(min((step - 1) / (step + 2), MOST_MOMENTUM))
             ahead, sound_ahead = image + momentum * (image - last), sound + momentum * (sound - last_sound)
             gradient = self._adjoint(sound_ahead - wanted)
-        return np.moveaxis(image.reshape(-1, *shape), 0, -1) * sizes
+        return np.moveaxis(image.reshape(-1, *shape), 0, -1) * sizes.repeat(wavelengths)
 
     def _adjoint(self, spectra: Array) -> FloatArray:
         """(frame, wavelength, z, y, x)"""

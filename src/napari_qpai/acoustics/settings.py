@@ -26,7 +26,7 @@ class ReconstructSettings(ImagingSettings):
     """model-based: non-negative, and the one to quantify. backprojection: linear, signed and far quicker."""
     envelope: bool = False
     """Give a back-projection's envelope, and not its signed values."""
-    steps: Annotated[int, Field(ge=1, le=1000)] = 20
-    """Of the model-based method. More only come closer to the same image."""
+    steps: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Of the model-based method: otherwise 14, or 40 for an array on one side. More converge on the same image."""
     regularisation: Annotated[float, Field(ge=0, le=1000)] = 1
     """Scales the model-based method's penalty on total variation. More gives a smoother image."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from napari_qpai.acoustics.acquisition import Acquisition
 from napari_qpai.acoustics.faults import noise_density
@@ -14,8 +14,9 @@ from napari_qpai.acoustics.sound import Sound, Window
 from napari_qpai.acoustics.speeds import Speeds
 from napari_qpai.core.arrays import Array, FloatArray
 
-MODEL_ERROR = 0.3  # of the signal's power; with less, the lowest frequencies take hundreds of steps to converge
-WEAKEST = 1e-3  # of the response's peak, which guards the division by it
+MODEL_ERROR = 1.5  # of the signal's power; with less, the lowest frequencies take hundreds of steps to converge
+WEAKEST = 1e-6  # of the response's peak, which guards the division by it
+TINY = 1e-200
 ROLL_OFF = 0.4  # the top share of the frequencies
 
 
@@ -34,30 +35,29 @@ class Whitening:
     """Of the response."""
     trust: FloatArray
     """Each frequency's weight, from 0 to 1: model error / (model error + noise), both as they show in the image."""
+    noise: FloatArray
+    """The recording's noise at each frequency, as power in each MHz."""
 
     @classmethod
     def of(cls, acquisition: Acquisition, field: FieldOfView, slowest_m_s: float, fastest_m_s: float) -> Self:
         window, speed = acquisition.window(field, slowest_m_s, fastest_m_s), (slowest_m_s + fastest_m_s) / 2
         frequencies, fading = window.frequencies_mhz, acquisition.spreading - (field.dimensions - 1) / 2
         transfer = acquisition.transfer(frequencies)
-        inverse = transfer.conj() / (abs(transfer) ** 2 + (WEAKEST**2 * abs(transfer).max()) ** 2)
+        inverse = transfer.conj() / (abs(transfer) ** 2 + (WEAKEST * abs(transfer).max()) ** 2)
         inverse /= wave(frequencies, speed, acquisition.spreading)
 
         traces = acquisition.typical
         signal = np.square(abs(window.spectra(traces, speed, fading)), dtype=float).mean(axis=(0, 2))
-        noise = noise_density(traces[:, acquisition.usable.start :], window.rate_mhz, frequencies)
-        noise *= (window.weights(window.length, speed, fading) ** 2).sum() / window.rate_mhz
-        in_image = abs(inverse) ** 2 * frequencies ** (field.dimensions - 1)
-        clear = np.maximum(signal - 2 * noise, 0) + 1e-9 * signal
-        floor = MODEL_ERROR * np.exp(np.average(np.log(signal * in_image + 1e-300), weights=clear / (signal + 1e-300)))
-        floor += MODEL_ERROR * clear * in_image
-        trust = floor / (floor + noise * in_image) * (abs(transfer) > WEAKEST**2 * abs(transfer).max())
-        # Tissue's projections never weaken towards low frequencies. If these do, the response has lost more.
-        power = gaussian_filter1d(signal * abs(inverse) ** 2, 2) + 1e-300
+        density = noise_density(traces[:, acquisition.usable.start :], window.rate_mhz, frequencies)
+        noise = density * (window.weights(window.length, speed, fading) ** 2).sum() / window.rate_mhz
+        trust = _trust(signal, noise, abs(inverse) ** 2 * frequencies ** (field.dimensions - 1))
         if acquisition.response != "calibrated":
+            # Tissue's projections never weaken towards low frequencies. If these do, the response has lost more.
+            power = gaussian_filter1d(signal * abs(inverse) ** 2, 2) + TINY
             trust *= (power / np.maximum.accumulate((power * trust)[::-1])[::-1].clip(power)) ** 2
+        trust *= abs(transfer) > WEAKEST * abs(transfer).max()
         trust *= np.sin(np.pi / 2 * ((1 - frequencies / window.top_mhz) / ROLL_OFF).clip(0, 1)) ** 2
-        return cls(acquisition, field, window, speed, inverse.astype(np.complex64), trust)
+        return cls(acquisition, field, window, speed, inverse.astype(np.complex64), trust, density)
 
     @property
     def ramp(self) -> FloatArray:
@@ -71,7 +71,24 @@ class Whitening:
         power = self.acquisition.spreading - (self.field.dimensions - 1) / 2
         return self.window.spectra(traces, self.speed_m_s, power) * self.inverse[:, None]
 
+    def noise_projections(self) -> Array:
+        """What `projections` would make of the noise alone. The same draw every time."""
+        shape = (len(self.acquisition.elements), self.window.stop, 1)
+        white = np.random.default_rng(0).standard_normal(shape, np.float32)
+        return self.projections(white) * np.sqrt(self.noise * self.window.rate_mhz, dtype=np.float32)[:, None]
+
     def sound(self, speeds: Speeds, weights: FloatArray) -> Sound:
         """From initial pressure to projections, times these weights."""
         spreading = (self.field.dimensions - 1) / 2
         return Sound(self.field, self.acquisition.elements, speeds, self.window, spreading, weights)
+
+
+def _trust(signal: FloatArray, noise: FloatArray, in_image: FloatArray) -> FloatArray:
+    """From each frequency's recorded power, the noise's part of it, and the factor by which both reach the image.
+
+    The model's error is a share of the typical signal, and of the frequency's own where that is well above the noise.
+    """
+    clear = np.maximum(median_filter(signal, 9, mode="mirror") - 2 * noise, 0)  # a trace's drift fills a few bins only
+    typical = np.exp(np.average(np.log(signal * in_image + TINY), weights=clear / (signal + TINY) + 1e-9))
+    error = MODEL_ERROR * (typical + clear * in_image)
+    return error / (error + (noise + np.maximum(signal - 10 * (clear + noise), 0)) * in_image)

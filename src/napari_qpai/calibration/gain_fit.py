@@ -41,5 +41,5 @@ def fit_gain(parts: dict[int, FloatArray], measured: FloatArray) -> GainFit:
     telling = {n: float(f) for n, f, share in zip(parts, factors, shares, strict=True) if n and share > SMALLEST_SHARE}
     # Regions disagree by the errors that the model makes in them. A poor fit leaves more room, however few they are.
     spread = np.mean([(factor - 1) ** 2 for factor in telling.values()] or [0])
-    misfit = (1 / agreement**2 - 1) / 16
+    misfit = (1 / agreement**2 - 1) / 64
     return GainFit(gains, float(np.sqrt(spread + misfit + LIGHT_ERROR**2)), telling, agreement)

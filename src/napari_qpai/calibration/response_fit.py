@@ -32,7 +32,7 @@ def fit_response(
     misfit = np.maximum(total - abs(raw) ** 2 * model - noise, 0)
     error = np.sqrt((noise / count + misfit / INDEPENDENT_VIEWS) / model) + 0.01 * abs(raw)
     # An edge that is drawn a little off lowers the factor, though not the power. Too low a one would boost noise.
-    raw *= (1 + (misfit / (abs(raw) ** 2 * model + 10 * noise + 1e-300)).clip(0, 1)) ** 0.5
+    raw *= (1 + (misfit / (abs(raw) ** 2 * model + 10 * noise + 1e-300)).clip(0, 3)) ** 0.5
     clear = abs(raw) > 2 * error
     if clear.sum() < 8:
         raise QpaiError("The scan does not look like the phantom at any frequency. Check the regions and the device.")

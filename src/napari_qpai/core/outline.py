@@ -32,7 +32,7 @@ def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArra
     lines = ndimage.map_coordinates(small, points, order=1, mode="nearest")
     around = np.arange(-RAYS // 4, RAYS + RAYS // 4)  # so that the curve meets itself
     border = within & (within.cumsum(axis=1) <= 0.06 * len(radii))
-    surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS])[RAYS // 4 :][:RAYS]
+    surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS], QUIET)[RAYS // 4 :][:RAYS]
     z, x = np.ix_(*((np.arange(n) + 0.5) * s - 0.5 - c for n, s, c in zip(image.shape, step, centre, strict=True)))
     return np.hypot(z, x) <= np.interp(np.arctan2(x, z), angles, radii[0] - surface, period=2 * np.pi)
 
@@ -41,7 +41,7 @@ def body_under_layer(image: FloatArray, spacing_mm: tuple[float, float]) -> Bool
     """A body that lies under water or gel."""
     small, step = _isotropic(image, spacing_mm)
     everywhere = np.ones(small.T.shape, bool)
-    surface = _surface(small.T, everywhere, everywhere)
+    surface = _surface(small.T, everywhere, everywhere, 0)
     z, x = ((np.arange(n) + 0.5) * s - 0.5 for n, s in zip(image.shape, step, strict=True))
     return z[:, None] >= np.interp(x, np.arange(len(surface)), surface)
 
@@ -53,14 +53,14 @@ def _isotropic(image: FloatArray, spacing_mm: tuple[float, float]) -> tuple[Floa
     return shrink(image, shape), np.array(resized_spacing((1, 1), shape, image.shape))
 
 
-def _surface(lines: FloatArray, within: BoolArray, water: BoolArray) -> FloatArray:
+def _surface(lines: FloatArray, within: BoolArray, water: BoolArray, quiet: float) -> FloatArray:
     """Where each line enters the body."""
     rise = ndimage.gaussian_filter(lines.astype(float), (1, 0.8), (0, 1), mode="nearest") * within
     level = max(CLUTTER * np.median(abs(rise[water])), FAINTEST * np.quantile(abs(rise[within]), 0.98), 1e-300)
     # Beside a strong edge, its ringing and its streaks stand out from the water too.
     level = np.maximum(level, 0.2 * ndimage.maximum_filter(abs(rise), (5, 13)))
     evidence = rise**2 / (rise**2 + level**2)
-    outside = np.cumsum((QUIET - evidence) * within, axis=1) + (evidence - QUIET) / 2
+    outside = np.cumsum((quiet - evidence) * within, axis=1) + (evidence - quiet) / 2
     edge = np.log1p(np.maximum(rise, 0) / level)
     chosen = _best_path(outside + EDGE_REWARD * edge)
     # The top of a parabola through the rise, to within a pixel.

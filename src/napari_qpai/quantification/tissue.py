@@ -1,5 +1,7 @@
 """The tissue's outline, found from the scan."""
 
+from collections.abc import Callable
+from napari_qpai.core.outline import body_in_bath, body_under_layer
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +20,7 @@ from napari_qpai.quantification.settings import QuantifySettings
 EDGE_SHARE = 0.4  # of the way from the water's signal to the surface's
 SURFACE_SMOOTHING_MM = 0.8
 WATER_AT_MOST_PER_CM = 0.035
-RIM_MM = 1.5
-SMALLEST_BODY = 0.03  # of the plane
-FEWEST_PIXELS = 50
+SLICE_SMOOTHING_MM = 1.0
 LIT_SHARE = 0.25
 MOST_VOXELS = 1_000_000
 
@@ -43,7 +43,7 @@ def outline(observation: Observation) -> BoolArray:
         ],
         axis=0,
     )
-    found = _in_bath(absorbed, spacing) if coupling == "bath" else _under_layer(absorbed, spacing, observation)
+    found = _by_slice(body_in_bath, absorbed, spacing) if coupling == "bath" else _under_layer(absorbed, spacing, observation)
     return found if shape == observation.shape else enlarge(found, observation.shape) > 0.5
 
 
@@ -68,31 +68,7 @@ def _under_layer(absorbed: FloatArray, spacing: FloatArray, observation: Observa
     return np.arange(len(absorbed))[:, None, None] >= ndimage.median_filter(surface, window, mode="nearest")
 
 
-def _in_bath(absorbed: FloatArray, spacing: FloatArray) -> BoolArray:
-    """The convex hull of the bright rim in each slice. The inside of a body can be darker than the water."""
-    sharp, soft = (
-        ndimage.gaussian_filter(np.maximum(absorbed, 0), np.array([mm, 1.5, mm]) / spacing, mode="nearest")
-        for mm in (0.12, 0.5)
-    )
-    band = 2 * np.ceil(RIM_MM / spacing[::2]).astype(int) + 1
-    found = np.ones(absorbed.shape, bool)
-    for y in range(absorbed.shape[1]):
-        border = np.concatenate([soft[[0, -1], y].ravel(), soft[:, y][:, [0, -1]].ravel()])
-        water, high = np.quantile(border, (0.5, 0.84))
-        rough = _hull(soft[:, y] > max(1.8 * water, min(water + 4 * (high - water), threshold_otsu(soft[:, y]))))
-        if rough.sum() > max(SMALLEST_BODY * rough.size, FEWEST_PIXELS):
-            rim = np.quantile(ndimage.maximum_filter(sharp[:, y], band)[rough & ~ndimage.binary_erosion(rough)], 0.3)
-            fine = _hull(rough & (sharp[:, y] > water + EDGE_SHARE * (rim - water)))
-            found[:, y] = fine if fine.sum() > 0.6 * rough.sum() else rough
-    return found
-
-
-def _hull(bright: BoolArray) -> BoolArray:
-    """The convex hull of all but the specks."""
-    pieces, _ = ndimage.label(bright, np.ones((3, 3)))
-    sizes = np.bincount(pieces.ravel())
-    sizes[0] = 0
-    kept = (sizes > 0.1 * sizes.max())[pieces]
-    if kept.sum() < 3 or np.linalg.matrix_rank(np.diff(np.argwhere(kept), axis=0)) < 2:
-        return kept
-    return convex_hull_image(kept, offset_coordinates=False)
+def _by_slice(find: Callable[..., BoolArray], absorbed: FloatArray, spacing: FloatArray) -> BoolArray:
+    """Neighbouring slices are averaged first, against noise."""
+    smooth = ndimage.gaussian_filter1d(absorbed, SLICE_SMOOTHING_MM / spacing[1], axis=1, mode="nearest")
+    return np.stack([find(plane, tuple(spacing[::2])) for plane in smooth.swapaxes(0, 1)], axis=1)
