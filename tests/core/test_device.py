@@ -104,7 +104,7 @@ def test_a_mistake_names_its_key_and_nothing_else(load, line, message):
     [
         (with_line("wavelengths_nm = [0.76, 850]"), "wavelengths_nm[1]: Input should be greater than or equal to 100"),
         (with_line("wavelengths_nm = [850, 850]"), "wavelengths_nm: give each wavelength once"),
-        (with_line("wavelengths_nm = 850"), "wavelengths_nm: give a list, in square brackets"),
+        (with_line('wavelengths_nm = "a"'), "wavelengths_nm: give a list, in square brackets"),
         ("", "mine.toml is empty"),
         ("# to do\n", "mine.toml is empty"),
         ('name = "dark"', "lights: missing"),

@@ -37,8 +37,8 @@ class Flight:
             lags = np.concatenate(list(paths)).reshape(*corners.shape[:3], -1)
             lags *= per_mm * (speeds.water_m_s / body.speed_m_s - 1)
         lags = lags - start_us * rate_mhz
-        arrays = (np.asarray(each, np.float32) for each in (table, np.multiply(field.spacing_mm, per_mm), lags))
-        self._rays = Rays(*arrays, np.float32(elements.narrowing), samples)  # type: ignore[call-arg]
+        table, pixel, lags = (np.asarray(a, np.float32) for a in (table, np.multiply(field.spacing_mm, per_mm), lags))
+        self._rays = Rays(table, pixel, lags, np.float32(elements.narrowing), samples)
 
     def blur(self, cycles_per_sample: FloatArray) -> FloatArray:
         """The spectrum of the interpolation, for callers to divide by."""
@@ -61,7 +61,7 @@ class Flight:
         padded = np.zeros((len(self._rays.elements), self._rays.samples, width), np.float32)
         padded[: self._count, :, :count] = traces
         tiles = np.zeros((*self._tiles, PIXELS, width), np.float32)
-        jobs = map_threads(lambda at: gather(self._rays, padded, tiles, *at, lanes), np.ndindex(planes, rows))
+        jobs = map_threads(lambda at: gather(self._rays, padded, tiles, at[0], at[1], lanes), np.ndindex(planes, rows))
         for done, _row in enumerate(jobs, 1):
             progress(done / (planes * rows), "Back-projecting")
         images = tiles.reshape(*self._tiles, TILE, TILE, width).transpose(1, 3, 0, 2, 4, 5)

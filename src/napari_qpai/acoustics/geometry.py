@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_qpai.core.aperture import element_normals
-from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
+from napari_qpai.core.time_series import Span
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class FieldOfView:
         return np.multiply(self.shape, self.spacing_mm)
 
     @property
+    def edges_mm(self) -> tuple[Span, Span, Span]:
+        """As `spanning` takes them."""
+        half = self.size_mm / 2 * (1, self.dimensions == 3, 1)
+        z, y, x = zip((self.centre_mm - half).tolist(), (self.centre_mm + half).tolist(), strict=True)
+        return z, y, x
+
+    @property
     def first_mm(self) -> FloatArray:
         """The centre of the first pixel."""
         return self.centre_mm - (self.size_mm - self.spacing_mm) / 2
@@ -46,10 +54,9 @@ class FieldOfView:
     def resized(self, shape: tuple[int, ...]) -> Self:
         return replace(self, shape=shape, spacing_mm=tuple((self.size_mm / shape).tolist()))
 
-    def padded(self, before: FloatArray, after: FloatArray) -> Self:
+    def padded(self, margin: IntArray) -> Self:
         """With this many more pixels at either end of each axis."""
-        shape, centre = self.shape + before + after, self.centre_mm + (after - before) * self.spacing_mm / 2
-        return replace(self, shape=tuple(map(int, shape)), centre_mm=tuple(centre.tolist()))
+        return replace(self, shape=tuple((self.shape + 2 * margin).tolist()))
 
     def distances_mm(self, points_mm: FloatArray) -> tuple[float, float]:
         """From the points to the box: the shortest and the longest."""

@@ -16,7 +16,7 @@ from napari_qpai.acoustics.model_based import ModelBased
 from napari_qpai.acoustics.settings import ImagingSettings, ReconstructSettings
 from napari_qpai.acoustics.speeds import Speeds
 from napari_qpai.acoustics.whitening import Whitening
-from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.arrays import FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.slices import group_slices, grouping_note
@@ -85,7 +85,7 @@ class Reconstruction:
         wavelengths, iterative = series.data.shape[1], settings.method == "model-based"
         margin = MARGIN_PIXELS * iterative * (np.array(field.shape) > 1)
         self._inside = tuple(slice(n, n + length) for n, length in zip(margin, field.shape, strict=True))
-        whitening = Whitening.of(acquisition, field.padded(margin, margin), *self.speeds.range_m_s)
+        whitening = Whitening.of(acquisition, field.padded(margin), *self.speeds.range_m_s)
         self._whitening = replace(whitening, inverse=whitening.inverse * np.complex64(np.exp(-1j * phase)))
         self._method = (
             ModelBased(self._whitening, self.speeds, wavelengths, settings.steps, settings.regularisation)
@@ -93,7 +93,8 @@ class Reconstruction:
             else Backprojection(self._whitening, self.speeds, settings.envelope)
         )
 
-        self._frames, self._step_mm = np.arange(len(series.data))[:, None], None
+        self._frames: IntArray = np.arange(len(series.data))[:, None]
+        self._step_mm = None
         self._stacks = series.slice_positions_mm is not None and field.dimensions == 2
         if series.slice_positions_mm is not None and self._stacks:
             self._frames, self._step_mm = group_slices(series.slice_positions_mm)
@@ -160,7 +161,7 @@ class Reconstruction:
             text += f", and {body.speed_m_s:.0f} in the body" + " by autofocus" * (not settings.body_speed_m_s)
         return text + "." + f" {dead} dead element{'s' * (dead > 1)} left out." * bool(dead)
 
-    def _repetitions(self, frames: Any) -> FloatArray:
+    def _repetitions(self, frames: IntArray) -> FloatArray:
         """From (repetition, slice) frames to (repetition, wavelength, z, y, x)."""
         wavelengths, (nz, ny, nx) = self._full["w"], self.acquisition.field.shape
         if frames.size * wavelengths * nz * ny * nx > MOST_VALUES:

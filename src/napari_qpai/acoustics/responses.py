@@ -45,7 +45,7 @@ def nominal(traces: FloatArray, rate_mhz: float, band_mhz: tuple[float, float] |
     if below.sum() < 4:
         return band_pass(band_mhz, 0)
     logs = np.log([frequencies[below], (power - noise)[below]])
-    slope = np.polyfit(*logs, 1, w=frequencies[below] ** -0.5)[0] - 2 * spreading
+    slope = np.polyfit(logs[0], logs[1], 1, w=frequencies[below] ** -0.5)[0] - 2 * spreading
     return band_pass(band_mhz, int(np.clip((slope - STEEPEST_TISSUE) // 2, 0, 2)))
 
 

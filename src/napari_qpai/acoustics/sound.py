@@ -61,6 +61,10 @@ class Window:
         """Above zero, which no element hears."""
         return np.arange(1, min(self.top_mhz * self.duration_us, self.length / 2)) / self.duration_us
 
+    def roll_off(self, share: float) -> FloatArray:
+        """For each frequency: 1, falling to 0 over this top share of them."""
+        return np.sin(np.pi / 2 * ((1 - self.frequencies_mhz / self.top_mhz) / share).clip(0, 1)) ** 2
+
     def weights(self, samples: int, speed_m_s: float, power: float) -> FloatArray:
         """For this many samples of the window: distance to this power, faded to zero at either end."""
         since = np.arange(samples) * self.duration_us / samples

@@ -16,7 +16,7 @@ class _Vector(types.Type):
         super().__init__(f"float32x{count}")
 
 
-@register_model(_Vector)  # type: ignore[untyped-decorator]
+@register_model(_Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.count))

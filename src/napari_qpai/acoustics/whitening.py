@@ -56,7 +56,7 @@ class Whitening:
             power = gaussian_filter1d(signal * abs(inverse) ** 2, 2) + TINY
             trust *= (power / np.maximum.accumulate((power * trust)[::-1])[::-1].clip(power)) ** 2
         trust *= abs(transfer) > WEAKEST * abs(transfer).max()
-        trust *= np.sin(np.pi / 2 * ((1 - frequencies / window.top_mhz) / ROLL_OFF).clip(0, 1)) ** 2
+        trust *= window.roll_off(ROLL_OFF)
         return cls(acquisition, field, window, speed, inverse.astype(np.complex64), trust, density)
 
     @property
@@ -72,10 +72,11 @@ class Whitening:
         return self.window.spectra(traces, self.speed_m_s, power) * self.inverse[:, None]
 
     def noise_projections(self) -> Array:
-        """What `projections` would make of the noise alone. The same draw every time."""
+        """What `projections` would make of the electronic noise alone. The same draw every time."""
         shape = (len(self.acquisition.elements), self.window.stop, 1)
         white = np.random.default_rng(0).standard_normal(shape, np.float32)
-        return self.projections(white) * np.sqrt(self.noise * self.window.rate_mhz, dtype=np.float32)[:, None]
+        density = np.minimum(self.noise, np.median(self.noise))  # an excess at some frequencies is clutter
+        return self.projections(white) * np.sqrt(density * self.window.rate_mhz, dtype=np.float32)[:, None]
 
     def sound(self, speeds: Speeds, weights: FloatArray) -> Sound:
         """From initial pressure to projections, times these weights."""

@@ -48,9 +48,9 @@ class Calibrated:
         fit, calibration = self.fit, self.device.calibration
         regions = ", ".join(f"{factor - 1:+.0%} in label {label}" for label, factor in fit.by_region.items())
         lines = [
-            f"Gain: {', '.join(f'{gain:.4g}' for gain in np.ravel(calibration.gain))} ± {fit.uncertainty:.0%}, "
+            f"Gain: {', '.join(f'{gain:.4g}' for gain in np.ravel(calibration.gain or 0))} ± {fit.uncertainty:.0%}, "
             "if the phantom's stated optics are right.",
-            f"The fitted and the measured {'time series' if self.traces else 'image'} correlate at {fit.agreement:.2f}.",
+            f"The fit and the measured {'time series' if self.traces else 'image'} correlate at {fit.agreement:.2f}.",
             f"Against that gain, the signal is {regions}.",
         ]
         if self.speeds and self.speeds.body and calibration.response:
@@ -105,7 +105,9 @@ def phantom_grid(scan: TimeSeries | Volume, device: Device, settings: ImagingSet
     """The frame that the regions must lie on."""
     if isinstance(scan, Volume):
         return scan.frame(scan.frame_count // 2)
-    quick = ReconstructSettings(**settings.model_dump() | {"method": "backprojection"})
+    quick = ReconstructSettings(
+        **settings.model_dump(include=set(ImagingSettings.model_fields)), method="backprojection"
+    )
     volume = reconstruct_lazily(scan, device, quick)
     if volume.aperture and volume.aperture.swept:
         raise QpaiError(f"{scan.name} holds slices at several positions. Calibrate on a scan of one.")

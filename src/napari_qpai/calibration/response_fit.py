@@ -42,7 +42,7 @@ def fit_response(
     delay_us = delays[abs(turns @ (raw / abs(raw))[clear]).argmax()]
     raw *= np.exp(2j * np.pi * frequencies_mhz * delay_us)
     span = np.log([frequencies_mhz[0], frequencies_mhz[clear][-1]])
-    knots = np.linspace(*span, max(round(np.ptp(span) / np.log(10) * KNOTS_PER_DECADE), 2) + 1)
+    knots = np.linspace(span[0], span[1], max(round(np.ptp(span) / np.log(10) * KNOTS_PER_DECADE), 2) + 1)
     used = frequencies_mhz <= frequencies_mhz[clear][-1]
     tents = np.array([np.interp(np.log(frequencies_mhz), knots, row) for row in np.eye(len(knots))]).T
     seen = tents[clear].sum(axis=0) > 0

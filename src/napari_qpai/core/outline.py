@@ -12,11 +12,15 @@ from napari_qpai.core.resampling import resized_spacing, shrink
 
 MOST_PIXELS = 200  # along the longer side
 RAYS = 240
-CLUTTER = 3.5  # times the water's usual edge: an edge that is as likely the body's as not
-FAINTEST = 0.04  # of the strong edges, for water that holds nothing at all
-QUIET = 0.25  # the evidence at which a pixel is as well left outside as taken in
-EDGE_REWARD = 3.0
-BEND_COST = 0.12
+HAZE_PIXELS = 21  # a rise that goes on for half this far is no edge
+# These were chosen on bodies 0 to 13 of benchmarks/outline.py, and by eye on measured mice.
+# An edge is as likely the body's as not at the largest of:
+CLUTTER = 5  # × the water's usual edge
+TEXTURE, FAINTEST = 2, 0.025  # × the image's usual edge, and its strongest
+RINGING = 0.2  # × the strongest nearby
+SURE = 15  # times that, and a stronger edge counts little more
+QUIET = 0.03
+EDGE_REWARD, BEND_COST = 6, 0.22
 STEEPEST = 8  # pixels from one line to the next
 
 
@@ -32,7 +36,7 @@ def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArra
     lines = ndimage.map_coordinates(small, points, order=1, mode="nearest")
     around = np.arange(-RAYS // 4, RAYS + RAYS // 4)  # so that the curve meets itself
     border = within & (within.cumsum(axis=1) <= 0.06 * len(radii))
-    surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS], QUIET)[RAYS // 4 :][:RAYS]
+    surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS], True)[RAYS // 4 :][:RAYS]
     z, x = np.ix_(*((np.arange(n) + 0.5) * s - 0.5 - c for n, s, c in zip(image.shape, step, centre, strict=True)))
     return np.hypot(z, x) <= np.interp(np.arctan2(x, z), angles, radii[0] - surface, period=2 * np.pi)
 
@@ -41,7 +45,7 @@ def body_under_layer(image: FloatArray, spacing_mm: tuple[float, float]) -> Bool
     """A body that lies under water or gel."""
     small, step = _isotropic(image, spacing_mm)
     everywhere = np.ones(small.T.shape, bool)
-    surface = _surface(small.T, everywhere, everywhere, 0)
+    surface = _surface(small.T, everywhere, everywhere, False)
     z, x = ((np.arange(n) + 0.5) * s - 0.5 for n, s in zip(image.shape, step, strict=True))
     return z[:, None] >= np.interp(x, np.arange(len(surface)), surface)
 
@@ -53,18 +57,19 @@ def _isotropic(image: FloatArray, spacing_mm: tuple[float, float]) -> tuple[Floa
     return shrink(image, shape), np.array(resized_spacing((1, 1), shape, image.shape))
 
 
-def _surface(lines: FloatArray, within: BoolArray, water: BoolArray, quiet: float) -> FloatArray:
+def _surface(lines: FloatArray, within: BoolArray, water: BoolArray, tightest: bool) -> FloatArray:
     """Where each line enters the body."""
-    rise = ndimage.gaussian_filter(lines.astype(float), (1, 0.8), (0, 1), mode="nearest") * within
-    level = max(CLUTTER * np.median(abs(rise[water])), FAINTEST * np.quantile(abs(rise[within]), 0.98), 1e-300)
-    # Beside a strong edge, its ringing and its streaks stand out from the water too.
-    level = np.maximum(level, 0.2 * ndimage.maximum_filter(abs(rise), (5, 13)))
-    evidence = rise**2 / (rise**2 + level**2)
-    outside = np.cumsum((quiet - evidence) * within, axis=1) + (evidence - quiet) / 2
-    edge = np.log1p(np.maximum(rise, 0) / level)
-    chosen = _best_path(outside + EDGE_REWARD * edge)
+    rise = ndimage.gaussian_filter(lines.astype(float), (1, 0.8), (0, 1), mode="nearest")
+    rise = (rise - ndimage.median_filter(rise, (1, HAZE_PIXELS), mode="nearest")) * within
+    usual, strongest = np.quantile(abs(rise[within]), (0.65, 0.98))
+    level = max(CLUTTER * np.median(abs(rise[water])), TEXTURE * usual, FAINTEST * strongest, 1e-150)
+    level = np.maximum(level, RINGING * ndimage.maximum_filter(abs(rise), (5, 13)))
+    evidence, rows, rising = rise**2 / (rise**2 + level**2), np.arange(len(rise)), rise.clip(0)
+    # Water that is left outside must not count against a curve. In a bath, the tightest curve is a little preferred.
+    gain = (tightest * (QUIET + min(evidence[water].mean(), 3 * QUIET)) - evidence) * within
+    chosen = _best_path(np.cumsum(gain, axis=1) - gain / 2 + EDGE_REWARD * np.log1p(rising / (level + rising / SURE)))
     # The top of a parabola through the rise, to within a pixel.
-    before, at, after = (rise[np.arange(len(rise)), (chosen + n).clip(0, rise.shape[1] - 1)] for n in (-1, 0, 1))
+    before, at, after = (rise[rows, (chosen + n).clip(0, rise.shape[1] - 1)] for n in (-1, 0, 1))
     offset = (after - before) / np.maximum(2 * (2 * at - before - after), 1e-300)
     return ndimage.gaussian_filter1d(chosen + offset.clip(-0.5, 0.5), 1, mode="nearest")
 

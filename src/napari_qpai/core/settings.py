@@ -10,7 +10,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Self, Union, get_args, get_origin
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.files import atomic_path
@@ -98,11 +98,15 @@ def _options(annotation: Any) -> list[Any]:
     return [annotation]
 
 
-def refuse_newer(content: Any, latest: int) -> None:
-    """Before a stored file's keys are checked, which a later format may have changed."""
-    version = content.get("format_version") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > latest:
-        raise ValueError(f"format_version: version {version} is newer than this napari-qpai reads. Upgrade it")
+def upgraded_to(latest: int) -> BeforeValidator:
+    """For the `format_version` of a stored file whose earlier versions open too."""
+
+    def upgrade(version: object) -> object:
+        if isinstance(version, int) and version > latest:
+            raise ValueError(f"version {version} is newer than this napari-qpai reads. Upgrade it")
+        return latest if version in range(1, latest) else version
+
+    return BeforeValidator(upgrade)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -43,8 +43,8 @@ class Calibration(Settings):
     wavelengths_nm: Wavelengths = ()
     gain_uncertainty: Annotated[float, Field(ge=0, le=100)] | None = None
     """The gain's relative standard deviation."""
-    images: str | None = None
-    """How the images that the gain was fitted to were made. It is not used for any others."""
+    images: str = ""
+    """How `reconstruct` made the images that the gain holds for. Empty for any other software's."""
     noise: Noise = Noise()
     response: Response | None = None
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.notes import Note
-from napari_qpai.core.settings import Settings, refuse_newer
+from napari_qpai.core.settings import Settings, upgraded_to
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Calibration
 from napari_qpai.devices.scanner import Scanner
@@ -21,7 +21,7 @@ _TABLES: dict[str, type[Settings]] = {"scanner": Scanner, "calibration": Calibra
 class Device(Settings):
     """All that is known of one scanner, as its TOML file holds it."""
 
-    format_version: Literal[2] = 2
+    format_version: Annotated[Literal[2], upgraded_to(2)] = 2
     name: Annotated[str, Field(min_length=1)]
     description: str = ""
     scanner: Scanner
@@ -33,18 +33,15 @@ class Device(Settings):
     @classmethod
     def _from_version_1(cls, given: Any) -> Any:
         """Version 1 had the keys of the scanner, the calibration and the simulator at its top level."""
-        refuse_newer(given, 2)
-        if not isinstance(given, dict) or given.get("format_version", 1) != 1:
+        if not isinstance(given, dict) or given.keys() & _TABLES:
             return given
-        if given.keys() & _TABLES:
-            return given | {"format_version": 2}
         tables = {
             name: {key: given[key] for key in kind.model_fields if key in given} for name, kind in _TABLES.items()
         }
         rest = {key: value for key, value in given.items() if not any(key in table for table in tables.values())}
         if not isinstance(given.get("gain"), list | tuple):
             tables["calibration"].pop("wavelengths_nm", None)
-        return rest | tables | {"format_version": 2}
+        return rest | tables
 
     def for_scan(self, scan: Volume) -> tuple[Self, list[Note]]:
         """With the lights where the scan's detectors put them, and with no gain that belongs to other images."""
@@ -55,7 +52,7 @@ class Device(Settings):
             if not placed:
                 text = f"{self.name} describes no detectors like the scan's, so its lights are placed by the image."
                 notes.append(Note("lights_unplaced", text))
-        if self.calibration.gain and fitted_to not in (None, scan.reconstruction):
+        if self.calibration.gain and fitted_to != scan.reconstruction:
             device = device.but(calibration={"gain": None, "gain_uncertainty": None})
             was, now = (f"({kind or 'from other software'})" for kind in (fitted_to, scan.reconstruction))
             text = f"The gain of {self.name} holds for other images {was} than this one {now}, and is not used."

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress
 from napari_qpai.gui.controls import button, column, row, text_label
+from napari_qpai.gui.docking import prepare_dock
 from napari_qpai.gui.export_panel import ExportPanel
 from napari_qpai.gui.grid import Grid, spatial_ndim, upright
 from napari_qpai.gui.hover import describe_voxel
@@ -48,6 +49,7 @@ LAYOUT_TIPS = {
 class QpaiDock(QWidget):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__()
+        prepare_dock(self)
         # napari hands plugins a proxy, which wraps each layer anew, so that no layer would be identical to itself.
         self.viewer: Any = inspect.unwrap(napari_viewer)
         self.ranked: RankedRegions | None = None

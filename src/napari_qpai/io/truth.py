@@ -13,6 +13,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.io.formats import HDF5, format_of, stem
 from napari_qpai.io.masks import orient_like, read_mask
 from napari_qpai.io.npy import archive_members
+from napari_qpai.io.raw.read import is_raw
 from napari_qpai.io.read import ReadOptions, is_readable, list_images, read_image, read_scan
 from napari_qpai.io.result import to_stored_order
 from napari_qpai.io.stored import reading, shape_text
@@ -80,7 +81,7 @@ def labelled_paths(folder: str | Path) -> list[Path]:
     if not folder.is_dir():
         raise QpaiError(f"{folder} is not a folder.")
     scans = filter(is_readable, sorted(folder.iterdir()))
-    return [path for path in scans if truth_path(path).exists() or _has_simpa_truth(path)]
+    return [path for path in scans if (truth_path(path).exists() or _has_simpa_truth(path)) and not is_raw(path)]
 
 
 def _archive_truth(path: Path, scan: Volume) -> dict[str, Array]:
@@ -121,8 +122,6 @@ def _simpa_truth(path: Path, scan: Volume, options: ReadOptions) -> dict[str, Ar
         if key in _PER_WAVELENGTH and volume.data.shape != scan.data.shape:
             raise QpaiError(f"{path.name}: {name} and {scan.name} were not simulated at the same wavelengths.")
         arrays[key] = np.asarray(volume.data)
-    if scan.name in ("mua", "fluence", "oxy", "seg") and not options.dataset:
-        raise QpaiError(f"{path.name} holds ground truth but no signal. Run SIMPA's optical model on it first.")
     if (classes := arrays.pop("seg", None)) is not None:
         arrays["tissue"] = ~np.isin(classes, _NOT_TISSUE)
         if (classes == _BLOOD).any():

@@ -203,7 +203,7 @@ class _Solver:
         light = (fluence * self.reference).sum(axis=(1, 2, 3)) / self.reference.sum()
         weights = shrink(self.reference, slopes.shape[2:])
         found = Illumination(light, self.background.gains).inverse(self.reference_signal)
-        excess = np.log(found / self.observation.settings.reference_absorption_per_cm)
+        excess = np.log(found / np.asarray(self.observation.settings.reference_absorption_per_cm))
         return excess, (slopes * weights).sum(axis=(2, 3, 4)) / weights.sum()
 
     def _absorption(self, fluence: FloatArray, light_noise: float) -> tuple[FloatArray, BoolArray]:

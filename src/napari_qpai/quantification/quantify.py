@@ -105,7 +105,7 @@ def quantify(
         shaped(findings.maps),
         region.reshape(scan.spatial_shape),
         inside.reshape(scan.spatial_shape),
-        tuple(findings.notes),
+        (*observation.notes, *findings.notes),
         relative_to or None,
         {name: tuple(map(float, values)) for name, values in fitted.items()},
         file_sha256(path),

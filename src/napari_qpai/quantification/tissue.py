@@ -1,15 +1,12 @@
 """The tissue's outline, found from the scan."""
 
-from collections.abc import Callable
-from napari_qpai.core.outline import body_in_bath, body_under_layer
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from skimage.filters import threshold_otsu
-from skimage.morphology import convex_hull_image
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.outline import body_in_bath
 from napari_qpai.core.resampling import coarse_shape, enlarge, resized_spacing, shrink
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, load_device
@@ -43,7 +40,7 @@ def outline(observation: Observation) -> BoolArray:
         ],
         axis=0,
     )
-    found = _by_slice(body_in_bath, absorbed, spacing) if coupling == "bath" else _under_layer(absorbed, spacing, observation)
+    found = _in_bath(absorbed, spacing) if coupling == "bath" else _under_layer(absorbed, spacing, observation)
     return found if shape == observation.shape else enlarge(found, observation.shape) > 0.5
 
 
@@ -68,7 +65,7 @@ def _under_layer(absorbed: FloatArray, spacing: FloatArray, observation: Observa
     return np.arange(len(absorbed))[:, None, None] >= ndimage.median_filter(surface, window, mode="nearest")
 
 
-def _by_slice(find: Callable[..., BoolArray], absorbed: FloatArray, spacing: FloatArray) -> BoolArray:
+def _in_bath(absorbed: FloatArray, spacing: FloatArray) -> BoolArray:
     """Neighbouring slices are averaged first, against noise."""
     smooth = ndimage.gaussian_filter1d(absorbed, SLICE_SMOOTHING_MM / spacing[1], axis=1, mode="nearest")
-    return np.stack([find(plane, tuple(spacing[::2])) for plane in smooth.swapaxes(0, 1)], axis=1)
+    return np.stack([body_in_bath(plane, tuple(spacing[::2])) for plane in smooth.swapaxes(0, 1)], axis=1)

@@ -39,9 +39,8 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
     count, image = len(phantom.media), phantom.media[0].image
     fluence = fluences(phantom.media, device.simulator.wavelengths_nm, device, rng, quality, progress)
     absorption = np.stack([medium.absorption_per_cm[image] for medium in phantom.media])
-    gains = [simulated_gain(device, nm) for nm in device.simulator.wavelengths_nm or [None]]
     signal = add_noise(
-        Illumination(fluence, np.array(gains, np.float32).reshape(-1, 1, 1, 1)).forward(absorption),
+        Illumination(fluence, simulated_gains(device)).forward(absorption),
         device.calibration.noise,
         rng,
     )
@@ -65,8 +64,10 @@ def simulate_scan(device: Device, seed: int, quality: float = 1, progress: Progr
     return LabelledScan(scan, truth)
 
 
-def simulated_gain(device: Device, wavelength_nm: float | None) -> float:
-    return device.calibration.gain_at(wavelength_nm) or GAIN_IF_UNKNOWN
+def simulated_gains(device: Device) -> FloatArray:
+    """(wavelength, 1, 1, 1)"""
+    gains = [device.calibration.gain_at(nm) or GAIN_IF_UNKNOWN for nm in device.simulator.wavelengths_nm or [None]]
+    return np.array(gains, np.float32).reshape(-1, 1, 1, 1)
 
 
 def fluences(

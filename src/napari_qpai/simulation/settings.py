@@ -14,3 +14,7 @@ class SimulateSettings(Settings):
     """Scans of different seeds share no phantom."""
     quality: Annotated[float, Field(ge=0.001, le=1000)] = 1
     """Scales the number of photons. Four times the quality halves the noise in the fluence."""
+    time_series: bool = False
+    """Simulate the sound too: each scan is then an IPASC file, beside the image that a scanner would make of it."""
+    pixel_mm: Annotated[float, Field(ge=0.001, le=10)] = 0.15
+    """The pixel size of those images."""

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from napari_qpai.core.resampling import coarse_shape, resized_spacing
+from napari_qpai.devices.detectors import Detectors
 from napari_qpai.devices.device import Device
 from napari_qpai.optics.rays import share_entering
 from napari_qpai.optics.uniform import SKETCH_VOXELS, sketch_fluence, typical, uniform_medium
 from napari_qpai.simulation.phantoms import padded_grid
-from napari_qpai.simulation.scans import GAIN_IF_UNKNOWN, VISIBLE_CNR, simulated_gain
+from napari_qpai.simulation.scans import GAIN_IF_UNKNOWN, VISIBLE_CNR, simulated_gains
 
 
 def summarise_device(device: Device) -> dict[str, str]:
@@ -22,7 +23,7 @@ def summarise_device(device: Device) -> dict[str, str]:
     medium = uniform_medium(device, shape, resized_spacing(grid.spacing_mm, grid.shape, shape))
     entering = share_entering(device.scanner, medium)
     fluence = sketch_fluence(medium, device)
-    gain = simulated_gain(device, device.simulator.wavelengths_nm[0] if device.simulator.wavelengths_nm else None)
+    gain = float(simulated_gains(device).flat[0])
     by_depth = gain * typical(tissue.background_absorption_per_cm) * fluence.max(axis=(1, 2))
     signal = f"up to {by_depth.max():.3g} in the background"
     if noise.std:
@@ -36,6 +37,7 @@ def summarise_device(device: Device) -> dict[str, str]:
         "name": device.name,
         "image": f"{_listed(grid.shape)} voxels, {_listed(np.multiply(grid.shape, grid.spacing_mm))} mm (z, y, x)",
         "lights": f"{lights}, {motion}; {entering:.0%} of the light enters the scene",
+        "detectors": _detectors(device.scanner.detectors),
         "wavelengths": f"{_listed(device.simulator.wavelengths_nm, ', ')} nm"
         if device.simulator.wavelengths_nm
         else "not stated",
@@ -48,6 +50,16 @@ def summarise_device(device: Device) -> dict[str, str]:
         "noise": f"mean {noise.mean:g}, SD {noise.std:g}, and {noise.relative:.0%} of the signal",
         "signal": signal,
     }
+
+
+def _detectors(detectors: Detectors) -> str:
+    positions = detectors.element_positions_mm()
+    facts = (
+        positions is not None and f"{len(positions)} ({detectors.array}), {np.ptp(positions[:, 2]):.3g} mm across",
+        detectors.band_mhz and f"{_listed(np.round(detectors.band_mhz, 2), ' to ')} MHz",
+        detectors.sampling_rate_mhz and f"sampled at {detectors.sampling_rate_mhz:g} MHz",
+    )
+    return "; ".join(fact for fact in facts if isinstance(fact, str)) or "not described"
 
 
 def _listed(values: Iterable[float], separator: str = " × ") -> str:

@@ -28,7 +28,7 @@ def read_series(path: Path, read: ReadOptions | None, device: Device | None) -> 
 
 
 def takes_raw(path: Path, read: ReadOptions, asked: bool) -> bool:
-    """Whether to start from time series. A file that also holds an image gives that, unless a reconstruction is asked."""
+    """Whether to start from time series. A file that holds an image too gives that, unless `asked`."""
     return is_raw(path, read) or (asked and not read.dataset and holds_raw(path))
 
 
