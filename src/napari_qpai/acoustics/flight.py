@@ -28,7 +28,7 @@ class Flight:
         per_mm = 1000 * rate_mhz / speeds.water_m_s
         table = np.column_stack([(elements.positions_mm - field.first_mm) * per_mm, elements.normals])
         table = np.pad(np.pad(table, ((0, 0), (0, 1)), constant_values=1), ((0, -len(table) % BLOCK), (0, 0)))
-        lags = np.zeros((1, 1, 1, 1))
+        lags: FloatArray = np.zeros((1, 1, 1, 1))
         if body := speeds.body:
             planes, rows, columns = self._tiles
             corners = np.moveaxis(np.indices((planes, rows + 1, columns + 1)), 0, -1)[..., [1, 0, 2]]

@@ -19,7 +19,7 @@ from napari_qpai.acoustics.whitening import Whitening
 from napari_qpai.core.arrays import FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
-from napari_qpai.core.slices import group_slices, grouping_note
+from napari_qpai.core.slices import grouping_note
 from napari_qpai.core.time_series import TimeSeries
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, load_device
@@ -93,11 +93,9 @@ class Reconstruction:
             else Backprojection(self._whitening, self.speeds, settings.envelope)
         )
 
-        self._frames: IntArray = np.arange(len(series.data))[:, None]
-        self._step_mm = None
-        self._stacks = series.slice_positions_mm is not None and field.dimensions == 2
-        if series.slice_positions_mm is not None and self._stacks:
-            self._frames, self._step_mm = group_slices(series.slice_positions_mm)
+        self._frames, self._step_mm = series.repetitions()
+        if self._step_mm and field.dimensions == 3:
+            raise QpaiError(f"{series.name} holds slices, so its field of view must be one plane.")
         repetitions, slices = self._frames.shape
         lengths = (repetitions, wavelengths, field.shape[0], slices * field.shape[1], field.shape[2])
         self._full = dict(zip("twzyx", lengths, strict=True))
@@ -124,11 +122,9 @@ class Reconstruction:
         acquisition, series, field = self.acquisition, self.acquisition.series, self.acquisition.field
         spacing = dict(zip("zyx", field.spacing_mm, strict=True)) | ({"y": self._step_mm} if self._step_mm else {})
         assumed = dict(acquisition.assumed)
-        if (
-            series.slice_positions_mm is not None
-            and self._stacks
-            and (note := grouping_note(series.slice_positions_mm))
-        ):
+        if self.settings.autofocus or self.settings.speed_m_s:
+            assumed.pop("speed_of_sound", None)
+        if series.slice_positions_mm is not None and (note := grouping_note(series.slice_positions_mm)):
             assumed["slices"] = note
         sample = np.ascontiguousarray(series.data[len(series.data) // 2], "<f4")
         return Volume(

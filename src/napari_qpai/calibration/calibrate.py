@@ -105,9 +105,7 @@ def phantom_grid(scan: TimeSeries | Volume, device: Device, settings: ImagingSet
     """The frame that the regions must lie on."""
     if isinstance(scan, Volume):
         return scan.frame(scan.frame_count // 2)
-    quick = ReconstructSettings(
-        **settings.model_dump(include=set(ImagingSettings.model_fields)), method="backprojection"
-    )
+    quick = ReconstructSettings.model_validate(settings.model_dump() | {"method": "backprojection"})
     volume = reconstruct_lazily(scan, device, quick)
     if volume.aperture and volume.aperture.swept:
         raise QpaiError(f"{scan.name} holds slices at several positions. Calibrate on a scan of one.")

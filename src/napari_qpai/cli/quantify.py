@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from napari_qpai.acoustics.settings import ImagingSettings, ReconstructSettings
+from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.choices import Selection
@@ -25,6 +27,7 @@ def quantify(
     min_cnr: Annotated[float | None, Parameter(group="Statistics")] = None,
     selection: Annotated[Selection | None, Parameter(name="*", group="Statistics")] = None,
     read: Annotated[ReadOptions | None, Parameter(name="*", group="Reading", consume_multiple=True)] = None,
+    imaging: Annotated[ImagingSettings | None, Parameter(name="*", group="Raw data", consume_multiple=True)] = None,
     frame: Annotated[int | None, Parameter(group="Reading")] = None,
     format: Literal["tif", "nrrd", "nii.gz"] | None = None,
     overwrite: bool = False,
@@ -34,11 +37,11 @@ def quantify(
     Parameters
     ----------
     scan
-        The scan's file. With a recipe, by default the scan that it records.
+        The scan's image, or its time series. With a recipe, by default the scan that it records.
     out
         The folder for the maps, statistics.csv and recipe.toml.
     device
-        A built-in device (swept-probe, wide-field, msot-ring) or a device's TOML file.
+        A built-in device or a device's TOML file. qpai devices lists them.
     recipe
         A recipe to run. Other flags override it.
     tissue
@@ -60,9 +63,8 @@ def quantify(
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.progress import part
-    from napari_qpai.devices.device import built_in_devices
-    from napari_qpai.io.read import read_scan
-    from napari_qpai.workflows.analysis import adapt, analyse, read_own_scan
+    from napari_qpai.devices.device import device_file
+    from napari_qpai.workflows.analysis import adapt, analyse, read_input, read_own_scan
     from napari_qpai.workflows.mask_files import with_mask_files
     from napari_qpai.workflows.recipe import Recipe, Source, stored_device
     from napari_qpai.workflows.regions import CnrRegion
@@ -72,20 +74,28 @@ def quantify(
     plan = (Recipe.load(recipe) if recipe else Recipe()).updated(read=read, quantify=settings, selection=selection)
     if device:
         plan = plan.but(device=stored_device(device))
+    if imaging:
+        plan = plan.but(reconstruct=plan.reconstruct or ReconstructSettings()).updated(reconstruct=imaging)
     files = {"tissue": tissue, "noise": noise_region, "reference": reference_region, "regions": regions}
-    inputs = (*files.values(), recipe, Path(device) if device and device not in built_in_devices() else None)
+    inputs = (*files.values(), recipe, device_file(device))
     check_free(out, scan or plan.scan.path, format, overwrite, inputs)
-    volume = read_scan(scan, plan.read) if scan else read_own_scan(plan)
-    had_outline = bool(plan.masks.tissue)
-    plan = with_mask_files(adapt(plan, volume), volume, {role: path for role, path in files.items() if path})
-    if had_outline and not plan.masks.tissue:
-        print("Note: The recipe's tissue outline belongs to another scan, so this scan's own is found.")
-    if min_cnr is not None:
-        plan = plan.but(regions=(*(plan.regions if regions else ()), CnrRegion(minimum=min_cnr)))
-    if frame is not None or "t" not in volume.axes:
-        plan = plan.updated(scan=Source(frame=frame))
     with progress_bar() as progress:
-        analysis = analyse(volume, plan, part(progress, 0, 0.9))
+        reading = part(progress, 0, 0.3)
+        volume = read_input(scan, plan, reading) if scan else read_own_scan(plan, reading)
+        if imaging and not volume.fingerprint:
+            raise QpaiError(
+                f"{volume.name} is an image, so the flags for raw data do not apply. "
+                "For its voxel size, give --spacing-mm."
+            )
+        had_outline = bool(plan.masks.tissue)
+        plan = with_mask_files(adapt(plan, volume), volume, {role: path for role, path in files.items() if path})
+        if had_outline and not plan.masks.tissue:
+            print("Note: The recipe's tissue outline belongs to another scan, so this scan's own is found.")
+        if min_cnr is not None:
+            plan = plan.but(regions=(*(plan.regions if regions else ()), CnrRegion(minimum=min_cnr)))
+        if frame is not None or "t" not in volume.axes:
+            plan = plan.updated(scan=Source(frame=frame))
+        analysis = analyse(volume, plan, part(progress, 0.3, 0.9))
         write_results(analysis, out, format, overwrite, part(progress, 0.9, 1), inputs)
     print(summary(read_statistics(out / STATISTICS)))
     for note in analysis.remarks:

@@ -47,7 +47,7 @@ class Settings(BaseModel):
 
     @classmethod
     def from_toml(cls, path: Path) -> Self:
-        content = _read_toml(path)
+        content = read_toml(path)
         try:
             return cls.model_validate(content)
         except QpaiError as error:
@@ -109,7 +109,7 @@ def upgraded_to(latest: int) -> BeforeValidator:
     return BeforeValidator(upgrade)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_TOML_BYTES:
             raise QpaiError(f"{path.name} is larger than the limit of {MAX_TOML_BYTES >> 20} MB.")

@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from napari_qpai.core.arrays import FloatArray
+import numpy as np
+
+from napari_qpai.core.arrays import FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.slices import group_slices
 
 Span = tuple[float, float]
 
@@ -62,3 +65,9 @@ class TimeSeries:
                 raise QpaiError(f"{self.name}: the {what} have shape {values.shape}, but the data need {shape}.")
         if self.wavelengths_nm is not None and len(self.wavelengths_nm) != wavelengths:
             raise QpaiError(f"{self.name} has {wavelengths} wavelengths, but {len(self.wavelengths_nm)} are named.")
+
+    def repetitions(self) -> tuple[IntArray, float | None]:
+        """The frames as (repetition, slice), and the step between slices in mm if a planar array was moved."""
+        if self.slice_positions_mm is None or (self.positions_mm is not None and np.ptp(self.positions_mm[:, 1]) > 1):
+            return np.arange(len(self.data))[:, None], None
+        return group_slices(self.slice_positions_mm)

@@ -83,8 +83,10 @@ class Volume:
             raise QpaiError(f"{self.name} has no frame {index}: its frames are 0 to {self.frame_count - 1}.")
         if "t" not in self.axes:
             return self
-        fingerprint = self.fingerprint and f"{self.fingerprint}:{index}"
-        return replace(self, data=self.data[index], axes=self.axes[1:], fingerprint=fingerprint)
+        return replace(self, data=self.data[index], axes=self.axes[1:], fingerprint=self.frame_fingerprint(index))
+
+    def frame_fingerprint(self, index: int) -> str:
+        return f"{self.fingerprint}:{index}" if self.fingerprint and "t" in self.axes else self.fingerprint
 
     def known_spacing_mm(self) -> tuple[float, ...]:
         """The voxel size, for work that must never run on an assumed one."""

@@ -68,7 +68,7 @@ class QpaiDock(QWidget):
         self.ranking_job = JobBar(quiet=True)
         self.steps = Steps(self, self.ranking_job.attempt)
         self.runner = Runner(self.viewer, self.steps, self.inputs, self.scan, self.slider, self.regions, self.export)
-        self._jobs = (self.scan.scan_panel.opener, self.scan.job, self.ranking_job, self.export.job)
+        self._jobs = (self.scan.scan_panel.opener, self.scan.raw, self.scan.job, self.ranking_job, self.export.job)
         self.lights = LightsView(self.viewer, self.steps, self.scan)
 
         self.tabs = QTabWidget(usesScrollButtons=False, documentMode=True)
@@ -103,6 +103,7 @@ class QpaiDock(QWidget):
         self.slider.moved.connect(self._follow)
         self.scan.scan_picked.connect(self._turn_to_scan)
         self.scan.scan_panel.opener.making_room.connect(self._put_sample_away)
+        self.scan.raw.making_room.connect(self._put_sample_away)
         self.runner.started.connect(lambda: self.tabs.setCurrentWidget(self.scan))
         self.runner.shown.connect(lambda: self.tabs.setCurrentWidget(self.statistics))
         self.regions.new_asked.connect(lambda kind: self.ranking_job.attempt(lambda: self._add_region(kind)))

@@ -102,7 +102,7 @@ class Inputs:
 
         def finish() -> Recipe:
             recipe = choose(method())
-            sha256 = scan_sha256(grid.scan.frame(recipe.scan.frame or 0))
+            sha256 = scan_sha256(grid.scan, recipe.scan.frame if "t" in grid.scan.axes else 0)
             return recipe.updated(scan=Source(sha256=sha256), result=record)
 
         return finish

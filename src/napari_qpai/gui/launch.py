@@ -6,10 +6,12 @@ from pathlib import Path
 import napari
 from qtpy.QtGui import QGuiApplication
 
+from napari_qpai.devices.device import Device
 from napari_qpai.gui.dock import QpaiDock
-from napari_qpai.gui.reader import scan_layer
+from napari_qpai.gui.reader import file_layer
 from napari_qpai.gui.sample import sample_layers, truth_layers
 from napari_qpai.gui.volumes import LayerData
+from napari_qpai.io.raw.read import is_raw
 from napari_qpai.io.read import ReadOptions
 from napari_qpai.io.truth import read_labelled, truth_path
 from napari_qpai.workflows.recipe import Recipe, stored_device
@@ -24,6 +26,7 @@ def launch(path: Path | None, device: str | None, options: ReadOptions) -> None:
     gc.freeze()  # what has loaded stays for good, and sweeping it makes every full collection a visible pause
     napari.run()
     dock.scan.job.cancel()
+    dock.scan.raw.cancel()
 
 
 def open_viewer(path: Path | None, device: str | None = None, options: ReadOptions | None = None) -> QpaiDock:
@@ -36,7 +39,7 @@ def open_viewer(path: Path | None, device: str | None = None, options: ReadOptio
         layers = []
         Recipe.load(path / RECIPE if path.is_dir() else path)
     else:
-        layers = _scan_layers(path, options or ReadOptions())
+        layers = _scan_layers(path, options or ReadOptions(), chosen)
     viewer = napari.Viewer(title="napari-qpai")
     _widen(viewer)
     for data, kwargs, _ in layers:
@@ -60,6 +63,6 @@ def _widen(viewer: napari.Viewer) -> None:
         viewer.window.set_geometry(left, top, width, height)
 
 
-def _scan_layers(path: Path, options: ReadOptions) -> list[LayerData]:
-    truth = truth_layers(read_labelled(path, options)) if truth_path(path).exists() else ()
-    return [*truth, scan_layer(path, options)]
+def _scan_layers(path: Path, options: ReadOptions, device: Device | str | None) -> list[LayerData]:
+    truth = truth_layers(read_labelled(path, options)) if truth_path(path).exists() and not is_raw(path) else ()
+    return [*truth, file_layer(path, options, device)]

@@ -15,6 +15,7 @@ from napari_qpai.gui.steps import Steps
 from napari_qpai.gui.volumes import LayerData
 from napari_qpai.gui.worker import JobBar
 from napari_qpai.io.options import ReadOptions
+from napari_qpai.io.raw.read import is_raw
 from napari_qpai.io.read import has_obvious_signal, list_images
 from napari_qpai.io.stored import StoredImage
 from napari_qpai.io.truth import read_labelled, truth_path
@@ -24,6 +25,8 @@ class Opener(JobBar):
     making_room = Signal()
     """A scan has been read, and is about to be added."""
     opened = Signal(object)
+    raw_found = Signal(object)
+    """With the path of a file that has to be reconstructed."""
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -35,7 +38,10 @@ class Opener(JobBar):
 
     def open(self, path: Path) -> None:
         """If no image in the file is obviously the signal, ask which."""
-        self.start(lambda _: list_images(path), lambda images: self._read(path, images))
+        self.start(
+            lambda _: [] if is_raw(path) else list_images(path),
+            lambda images: self._read(path, images) if images else self.raw_found.emit(path),
+        )
 
     def _read(self, path: Path, images: list[StoredImage]) -> None:
         options = ReadOptions()

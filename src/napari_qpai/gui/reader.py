@@ -8,6 +8,8 @@ from typing import Any
 from napari.layers import Layer
 
 from napari_qpai.core.volume import Volume
+from napari_qpai.devices.device import Device
+from napari_qpai.gui.raw_layer import RawRequest, raw_layer
 from napari_qpai.gui.volumes import (
     OPTIONS_KEY,
     VOLUME_KEY,
@@ -21,8 +23,9 @@ from napari_qpai.gui.volumes import (
 )
 from napari_qpai.io.arrange import arrange
 from napari_qpai.io.folder import is_slice_folder
-from napari_qpai.io.formats import RAW_ENDING, format_of, stem
+from napari_qpai.io.formats import format_of, is_ithera, stem
 from napari_qpai.io.lazy import LazyArray
+from napari_qpai.io.raw.read import is_raw
 from napari_qpai.io.read import ReadOptions, choose_image, list_images, read_chosen
 from napari_qpai.io.result import as_stored_image
 from napari_qpai.io.stored import StoredImage
@@ -38,8 +41,15 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None
     if len(paths) != 1:
         return None
     file = Path(paths[0])
-    known = is_slice_folder(file) if file.is_dir() else format_of(file) or file.suffix.lower() == RAW_ENDING
-    return (lambda _: [scan_layer(file)]) if known else None
+    known = is_ithera(file) or (is_slice_folder(file) if file.is_dir() else format_of(file))
+    return (lambda _: [file_layer(file, ReadOptions())]) if known else None
+
+
+def file_layer(path: Path, options: ReadOptions, device: Device | str | None = None) -> LayerData:
+    """A file's image, or a preview of its time series."""
+    if is_raw(path, options):
+        return raw_layer(RawRequest(path, options, device, preview=True))
+    return scan_layer(path, options)
 
 
 def scan_layer(path: Path, options: ReadOptions | None = None, images: list[StoredImage] | None = None) -> LayerData:
@@ -88,7 +98,12 @@ def correct_layer(viewer: Any, layer: Any, options: ReadOptions) -> Any:
     kind = "labels" if layer.as_layer_data_tuple()[2] == "labels" and volume.data.dtype.kind in "biu" else "image"
     metadata = {**layer.metadata, VOLUME_KEY: volume, OPTIONS_KEY: options, IMAGES_KEY: images}
     name = _layer_name(path, volume, images) if volume.name != before.name and len(images) > 1 else layer.name
-    data, kwargs, _ = layer_data(volume, layer_type=kind, name=name, metadata=metadata)
+    return update_layer(viewer, layer, layer_data(volume, layer_type=kind, name=name, metadata=metadata))
+
+
+def update_layer(viewer: Any, layer: Any, made: LayerData) -> Any:
+    """Give the layer new contents, and return it: a new one in its place, if its kind or number of axes changes."""
+    data, kwargs, kind = made
     if layer.multiscale or not data.ndim == layer.ndim == layer.data.ndim or kind != layer.as_layer_data_tuple()[2]:
         return _replace_layer(viewer, layer, Layer.create(data, kwargs, kind))
     if data is not layer.data:

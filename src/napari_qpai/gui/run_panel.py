@@ -15,6 +15,8 @@ from napari_qpai.evaluation.colours import signal_limits
 from napari_qpai.gui.controls import Choice, Numbers, ask_file, button, column, form, row, scrolling, show_row, spin
 from napari_qpai.gui.drawn import Drawn, add_labels, add_stored, drawn_options
 from napari_qpai.gui.grid import Grid, leading_index, spatial_ndim, upright
+from napari_qpai.gui.raw_layer import FOUND_KEY, request_of
+from napari_qpai.gui.raw_panel import RawPanel
 from napari_qpai.gui.result_layers import user_images
 from napari_qpai.gui.sample import DEVICE_KEY, TRUTH_KEY
 from napari_qpai.gui.scan_panel import ScanPanel
@@ -58,6 +60,7 @@ class RunPanel(QWidget):
             "The scanner, whose light is simulated.",
             [("choose…", None), *((name, name) for name in built_in_devices())],
         )
+        self.raw = RawPanel(self._viewer, lambda: self.chosen_device() if self.device.value else None)
         self.lights_button = button("Lights", "Draw the device's lights and their fluence over the scan.", watcher.poke)
         self.lights_button.setCheckable(True)
         self.lights_button.toggled.connect(watcher.poke)
@@ -89,6 +92,7 @@ class RunPanel(QWidget):
         self.run_button = button("Run", "Quantify the scan in the background.", self.run_asked.emit)
         fields = form(
             self.scan_panel,
+            self.raw,
             ("Signal", self.signal),
             ("Device", row(self.device, device_file, self.lights_button)),
             ("Method", self.method),
@@ -107,7 +111,11 @@ class RunPanel(QWidget):
         self.signal.changed.connect(self._signal_chosen)
         self.signal.activated.connect(self.scan_picked)
         self.scan_panel.opener.opened.connect(self.scan_picked)
-        self.scan_panel.changed.connect(self._scan_opened)
+        self.scan_panel.changed.connect(lambda: self._scan_opened(self.scan_panel.layer))
+        self.scan_panel.opener.raw_found.connect(self.raw.open)
+        self.raw.shown.connect(self._scan_opened)
+        self.raw.shown.connect(self.scan_picked)
+        self.device.changed.connect(self.raw.device_changed)
         for control in (self.run_button, self.lights_button, self.mark_buttons["tissue"]):
             self.job.running_changed.connect(control.setDisabled)
         choices = (self.signal, self.device, self.method, self.model, self.gain_source, *self.masks.values())
@@ -164,7 +172,10 @@ class RunPanel(QWidget):
             read=read_options(layer),
             quantify=self.settings(),
         )
-        if layer.metadata.get(VOLUME_KEY) is None or grid.scan.spacing_mm != layer.metadata[VOLUME_KEY].spacing_mm:
+        if raw := request_of(layer):
+            frame = raw.frame if layer.metadata[FOUND_KEY].frame_count > 1 else None
+            recipe = recipe.but(read=raw.read, reconstruct=raw.used, scan={"frame": frame})
+        elif layer.metadata.get(VOLUME_KEY) is None or grid.scan.spacing_mm != layer.metadata[VOLUME_KEY].spacing_mm:
             recipe = recipe.updated(read=ReadOptions(spacing_mm=grid.scan.known_spacing_mm()))
         if self.gain_source.value == "reference_absorption_per_cm" and "reference" not in self._marked():
             raise QpaiError("Mark the reference region, or choose the layer that does.")
@@ -251,15 +262,15 @@ class RunPanel(QWidget):
             raise QpaiError("Choose the device that recorded the scan.")
         return device if isinstance(device, Device) else stored_device(str(device))
 
-    def _scan_opened(self) -> None:
-        layer = self.scan_panel.layer
+    def _scan_opened(self, layer: Any) -> None:
         self.refresh()
         self.signal.choose(layer)
         self._signal_chosen()
 
     def _signal_chosen(self) -> None:
         layer = self.signal.value
-        self.scan_panel.set_layer(layer)
+        self.scan_panel.set_layer(None if request_of(layer) else layer)
+        self.raw.set_layer(layer)
         if layer is not None and (volume := layer.metadata.get(VOLUME_KEY)) and volume.data.ndim == layer.ndim:
             self.device.choose(layer.metadata.get(DEVICE_KEY, self.device.value))
             face_plane(self._viewer, Grid.of(layer, volume))

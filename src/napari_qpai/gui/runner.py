@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 
 from qtpy.QtCore import QObject, Signal
 
+from napari_qpai.acoustics.settings import ReconstructSettings
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress
 from napari_qpai.core.volume import Volume
 from napari_qpai.evaluation.journal import Panel
 from napari_qpai.gui.export_panel import ExportPanel
 from napari_qpai.gui.inputs import Inputs, Run
+from napari_qpai.gui.raw_layer import RawRequest, frame_layer
 from napari_qpai.gui.regions_panel import RegionsPanel
 from napari_qpai.gui.result_layers import SHOWN, apply_style, result_layers, show_results
 from napari_qpai.gui.run_panel import RunPanel
 from napari_qpai.gui.slider_panel import SliderPanel
 from napari_qpai.gui.steps import Steps
 from napari_qpai.gui.views import face_plane, go_to_leading, show_alone
-from napari_qpai.gui.volumes import OPTIONS_KEY, layer_data
+from napari_qpai.gui.volumes import OPTIONS_KEY, VOLUME_KEY, LayerData, layer_data
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.workflows.analysis import Analysis, adapt, analyse, is_own_scan, read_own_scan
 from napari_qpai.workflows.choices import View
@@ -31,7 +33,7 @@ from napari_qpai.workflows.results import read_results
 
 class Opened(NamedTuple):
     recipe: Recipe
-    new_scan: Volume | None
+    new_scan: LayerData | None
     """None if the present scan is to be used."""
     analysis: Analysis | None = None
 
@@ -59,7 +61,14 @@ class Runner(QObject):
         export.recipe_chosen.connect(self.open)
 
     def run(self) -> None:
-        self._scan.job.attempt(self._start)
+        self._scan.job.attempt(self._reconstruct_and_start)
+
+    def _reconstruct_and_start(self) -> None:
+        if self._scan.raw.is_outdated():
+            self._scan.chosen_device()  # to say that there is none now, and not after the wait
+            self._scan.raw.reconstruct(then=lambda: self._scan.job.attempt(self._start))
+        else:
+            self._start()
 
     def open(self, path: Path, present_scan: bool) -> None:
         self.started.emit()
@@ -119,17 +128,19 @@ class Runner(QObject):
             if present is not None and (present_scan or is_own_scan(recipe, present)):
                 return _checked(Opened(adapt(recipe, present), None, analysis), present)
             if analysis is None:
-                return _checked(Opened(recipe, scan := read_own_scan(recipe)), scan)
+                layer = _own_layer(recipe, progress)
+                return _checked(Opened(recipe, layer), layer[1]["metadata"][VOLUME_KEY])
             with suppress(QpaiError):
-                return Opened(recipe, read_own_scan(recipe), analysis)
-            return Opened(recipe.but(read=ReadOptions()), analysis.estimate.scan, analysis)  # the folder's own copy
+                return Opened(recipe, _own_layer(recipe, progress), analysis)
+            recipe = recipe.but(read=ReadOptions(), reconstruct=None)
+            return Opened(recipe, _layer(analysis.estimate.scan, recipe), analysis)  # the folder's own copy
 
         self._scan.job.start(job, lambda opened: self._steps.add(self._restoring(opened)))
 
     def _restoring(self, opened: Opened) -> Iterator[None]:
         recipe = opened.recipe
         if opened.new_scan is not None:
-            data, kwargs, _ = layer_data(opened.new_scan, layer_type="image", metadata={OPTIONS_KEY: recipe.read})
+            data, kwargs, _ = opened.new_scan
             layer = self._viewer.add_image(data, **kwargs)
             self._scan.refresh()
             self._scan.signal.choose(layer)
@@ -142,6 +153,18 @@ class Runner(QObject):
         self._regions.restore(recipe, grid)
         yield
         self._scan.job.attempt(lambda: self._start(recipe, opened.analysis))
+
+
+def _own_layer(recipe: Recipe, progress: Progress) -> LayerData:
+    scan = read_own_scan(recipe, progress)
+    if not (scan.fingerprint and scan.source):
+        return _layer(scan, recipe)
+    settings, frame = recipe.reconstruct or ReconstructSettings(), recipe.scan.frame or 0
+    return frame_layer(scan, RawRequest(scan.source, recipe.read, recipe.device, settings, frame))
+
+
+def _layer(scan: Volume, recipe: Recipe) -> LayerData:
+    return layer_data(scan, layer_type="image", metadata={OPTIONS_KEY: recipe.read})
 
 
 def _checked(opened: Opened, scan: Volume) -> Opened:

@@ -45,7 +45,7 @@ def remove_sample(viewer: Any) -> bool:
 
 def truth_layers(labelled: LabelledScan) -> Iterator[LayerData]:
     scan, truth = labelled
-    scans = frozenset(scan_sha256(scan.frame(frame)) for frame in range(scan.frame_count))
+    scans = frozenset(scan_sha256(scan, frame) for frame in range(scan.frame_count))
     for name, data in (("absorption", truth.absorption_per_cm), ("so2", truth.so2)):
         if data is not None:
             label, unit, *_ = QUANTITIES[name]

@@ -17,7 +17,7 @@ from napari_qpai.gui.reader import correct_layer, layer_images, with_depth_axis
 from napari_qpai.gui.volumes import read_options, volume_from_layer
 from napari_qpai.io.arrange import AXIS_NAMES
 from napari_qpai.io.axes import axis_letters
-from napari_qpai.io.formats import ENDINGS
+from napari_qpai.io.formats import ENDINGS, RAW_ENDING
 from napari_qpai.io.options import Channel, ReadOptions
 from napari_qpai.io.read import choose_image
 from napari_qpai.io.stored import shape_text
@@ -37,10 +37,10 @@ class ScanPanel(QWidget):
         self.layer: Any = None
         self._shown_axes = ""
         self.opener = Opener(viewer)
-        self.open_file = button(
-            "Open…", "Open a TIFF, NRRD, NIfTI, MATLAB, NumPy, HDF5, PNG or JPEG file.", self._ask_for_file
+        self.open_file = button("Open…", "Open an image, or a scanner's raw file.", self._ask_for_file)
+        self.open_folder = button(
+            "Folder…", "Open a folder of numbered slices as one scan, or iThera's export.", self._ask_for_folder
         )
-        self.open_folder = button("Folder…", "Open a folder of numbered slices as one scan.", self._ask_for_folder)
         self.dataset = Choice("Which of the file's images to show.")
         self.spacing = {
             axis: _field(f"The voxel size {meaning}, in mm. Quantification needs all of them.")
@@ -99,7 +99,7 @@ class ScanPanel(QWidget):
         self.changed.emit()
 
     def _ask_for_file(self) -> None:
-        patterns = " ".join(f"*{ending}" for ending in ENDINGS)
+        patterns = " ".join(f"*{ending}" for ending in (*ENDINGS, RAW_ENDING))
         if path := ask_file(self, "Open a scan", f"Scans ({patterns});;All files (*)"):
             self.opener.open(path)
 

@@ -17,6 +17,9 @@ AXIS_NAMES = {"z": "slices (z)", "y": "rows (y)", "x": "columns (x)"}
 
 def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
     """The image as a lazy volume. No voxel is read."""
+    assumed = {}
+    if options.ignore_geometry and image.without_geometry:
+        image, assumed["geometry"] = image.without_geometry, "The file's geometry is ignored, so depth may be wrong."
     letters = axis_letters(path, image, options)
     record = None if options.axes else image.record
     spatial = [axis for axis, letter in enumerate(letters) if letter in "zyx"]
@@ -36,7 +39,6 @@ def arrange(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
 
     turned = () if order == sorted(order) else tuple(order)
     placement = replace(placement_of(image, spatial), order=turned, upwards=upwards)
-    assumed = {}
     if are_guessed(image, options):
         assumed["axes"] = f"The axes of {shape_text(image.lengths)} are taken as {letters.replace(DROPPED, '')}."
     stated = image.upwards is not None or (record and record.depth_stated) or "z" in (options.axes or "")
@@ -74,6 +76,7 @@ def _spatial_order(letters: list[str], recorded: tuple[int, ...], options: ReadO
     order = sorted(range(len(letters)), key=lambda position: "zyx".index(letters[position]))
     if options.depth_axis:
         depth = max(0, len(order) - 1 - "xyz".index(options.depth_axis))
+        depth = depth if options.axes else order.index(depth)
         order[0], order[depth] = order[depth], order[0]
     elif sorted(recorded) == sorted(order):
         return list(recorded)

@@ -75,8 +75,6 @@ def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
         raise QpaiError(f"{path.name}: {image} {RAW_TIME_SERIES}.")
     if not (options.dataset or options.axes) and is_channel_data(image):
         raise QpaiError(f"{path.name}: {image} {RAW_TIME_SERIES}. If it is an image, choose it with --dataset.")
-    if options.ignore_geometry:
-        image = image.without_geometry or image
     if image.dtype.kind == "c":
         raise complex_values(f"{path.name}: {image}")
     if image.dtype.kind not in "biuf":
@@ -87,7 +85,7 @@ def read_image(path: Path, image: StoredImage, options: ReadOptions) -> Volume:
         raise QpaiError(f"{path.name}: {image} is larger than the limit of {MAX_IMAGE_BYTES >> 30} GB.")
     volume = arrange(path, image, options)
     if image.sliceable and image.nbytes > LAZY_BYTES:
-        image.read(tuple(slice(length - 1, length, 1) for length in image.shape))  # fails now if the file is cut short
+        volume.data[(-1,) * volume.data.ndim]  # fails now if the file is cut short
         return volume
     return replace(volume, data=np.asarray(volume.data))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,8 +15,8 @@ from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.quantities import QUANTITIES, SIGNAL, Quantity, quantity_of
 from napari_qpai.core.settings import Settings
 from napari_qpai.core.volume import Volume
-from napari_qpai.io.read import read_scan
 from napari_qpai.workflows.choices import Style
+from napari_qpai.workflows.raw import open_scan
 from napari_qpai.workflows.recipe import Masks, Recipe, Record, Source, scan_sha256
 from napari_qpai.workflows.regions import drawn_mask, place_regions
 
@@ -114,8 +115,12 @@ def analyse(scan: Volume, recipe: Recipe, progress: Progress = silent) -> Analys
                 f"This is frame 0 of {scan.frame_count}. Choose another with --frame, or all with qpai batch.",
             )
         )
-    frame = (recipe.scan.frame or 0) if "t" in scan.axes else None
-    scan = load_frame(scan, recipe.scan.frame)
+    if scan.reconstruction:
+        notes.append(Note("reconstruction", scan.note))
+    if scan.fingerprint.endswith(f":{recipe.scan.frame}"):
+        frame, scan = recipe.scan.frame, load_frame(scan, None)  # the frame was reconstructed alone
+    else:
+        frame, scan = (recipe.scan.frame or 0) if "t" in scan.axes else None, load_frame(scan, recipe.scan.frame)
     recipe = recipe.but(scan=Source(path=scan.source, frame=frame, sha256=scan_sha256(scan)))
     # A region that does not fit the scan should say so now, and not after the run.
     nothing = np.zeros(scan.spatial_shape, bool)
@@ -155,7 +160,7 @@ def load_frame(scan: Volume, frame: int | None) -> Volume:
 def is_own_scan(recipe: Recipe, scan: Volume) -> bool:
     """Whether the recipe was made on this scan, or on one of its frames."""
     frame = recipe.scan.frame or 0
-    return frame < scan.frame_count and scan_sha256(scan.frame(frame)) == recipe.scan.sha256
+    return frame < scan.frame_count and scan_sha256(scan, frame) == recipe.scan.sha256
 
 
 def adapt(recipe: Recipe, scan: Volume) -> Recipe:
@@ -165,11 +170,16 @@ def adapt(recipe: Recipe, scan: Volume) -> Recipe:
     return recipe
 
 
-def read_own_scan(recipe: Recipe) -> Volume:
+def read_input(path: Path, recipe: Recipe, progress: Progress = silent) -> Volume:
+    """A file as the recipe reads it. Time series are reconstructed as their frames are needed."""
+    return open_scan(path, recipe.read, recipe.device, recipe.reconstruct, progress)
+
+
+def read_own_scan(recipe: Recipe, progress: Progress = silent) -> Volume:
     """The scan that the recipe records, checked against its hash."""
     if recipe.scan.path is None:
         raise QpaiError("No scan is named. Give one, or a recipe that records its file.")
-    scan = read_scan(recipe.scan.path, recipe.read)
+    scan = read_input(recipe.scan.path, recipe, progress)
     if recipe.scan.sha256 and not is_own_scan(recipe, scan):
         raise QpaiError(
             f"{recipe.scan.path.name} has changed since the recipe was made. Name the scan to use it anyway."

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.files import guard, is_among
 from napari_qpai.core.progress import Cancelled, Progress, part, silent
-from napari_qpai.io.arrange import arrange
 from napari_qpai.io.formats import format_of, stem
-from napari_qpai.io.read import choose_image, is_readable, list_images, read_scan
+from napari_qpai.io.read import is_readable
 from napari_qpai.quantification.models import MODELS, file_sha256
 from napari_qpai.quantification.settings import QuantifySettings
-from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan
+from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan, read_input
 from napari_qpai.workflows.cluster import map_jobs
 from napari_qpai.workflows.mask_files import ROLES, with_mask_files
 from napari_qpai.workflows.own_files import is_own
+from napari_qpai.workflows.raw import series_length
 from napari_qpai.workflows.recipe import Recipe, Source, scan_sha256
 from napari_qpai.workflows.regions import AnyRegion
 from napari_qpai.workflows.results import RECIPE, STATISTICS, remove_unfinished, write_results
@@ -163,16 +163,16 @@ def _plan(scans: Path, recipe: Recipe, out: Path, progress: Progress) -> tuple[l
     if not paths:
         raise QpaiError(f"{scans} holds no scan in a format that can be read.")
     planned, failures = [], []
-    for index, (path, folder) in enumerate(sorted(homes(paths, out, recipe.read).items())):
+    for index, (path, folder) in enumerate(sorted(homes(paths, out, recipe).items())):
         progress(index / len(paths), "Listing the scans")
         try:
-            header = arrange(path, choose_image(path, list_images(path), recipe.read.dataset), recipe.read)
+            count = series_length(path, recipe.read, recipe.device, recipe.reconstruct)
         except Exception as error:
             failures.append(_failure(ScanJob(path, None, folder, {}), error))
             continue
         frames: dict[int | None, Path] = {None: folder}
-        if "t" in header.axes:
-            frames = {frame: folder / f"frame_{frame:04}" for frame in range(header.frame_count)}
+        if count:
+            frames = {frame: folder / f"frame_{frame:04}" for frame in range(count)}
         own = masks.get(stem(path), {})
         planned += [ScanJob(path, frame, place, own) for frame, place in frames.items()]
     return planned, failures
@@ -197,12 +197,12 @@ def _run_job(
     recipe: Recipe, overwrite: bool, inputs: Sequence[Path], job: ScanJob, progress: Progress
 ) -> bool | Failure:
     """Whether there was anything to do. It is safe to repeat, as results appear whole or not at all."""
-    scan = read_scan(job.path, recipe.read)
+    scan = read_input(job.path, recipe, part(progress, 0, 0.3))
     files = job.mask_files
     if files and is_own_scan(recipe, scan):  # what was marked on this very scan outranks its files
         files = {role: path for role, path in files.items() if not getattr(recipe.masks, role, ())}
     recipe = with_mask_files(adapt(recipe, scan), scan, files)
-    recipe = recipe.but(scan=Source(path=job.path, frame=job.frame, sha256=scan_sha256(scan.frame(job.frame or 0))))
+    recipe = recipe.but(scan=Source(path=job.path, frame=job.frame, sha256=scan_sha256(scan, job.frame)))
     if (job.folder / RECIPE).exists():
         earlier = Recipe.load(job.folder / RECIPE)
         whole = all((job.folder / file).exists() for file in (*earlier.result.files, STATISTICS))
@@ -213,7 +213,7 @@ def _run_job(
             raise QpaiError(
                 "The scan, its masks, the model or the recipe changed after its results were made. Use --overwrite."
             )
-    analysis = analyse(scan, recipe, part(progress, 0, 0.9))
+    analysis = analyse(scan, recipe, part(progress, 0.3, 0.9))
     inputs = (*inputs, *job.mask_files.values())
     write_results(analysis, job.folder, overwrite=True, progress=part(progress, 0.9, 1), inputs=inputs)
     remove_unfinished(job.folder)

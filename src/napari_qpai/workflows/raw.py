@@ -11,10 +11,11 @@ from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.time_series import TimeSeries
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, device_file, load_device
+from napari_qpai.io.arrange import arrange
 from napari_qpai.io.masks import read_on_grid
 from napari_qpai.io.options import ReadOptions
 from napari_qpai.io.raw.read import holds_raw, is_raw, read_raw
-from napari_qpai.io.read import read_scan
+from napari_qpai.io.read import choose_image, list_images, read_scan
 from napari_qpai.io.write import WRITTEN_ENDINGS, write_volume
 from napari_qpai.workflows.own_files import is_own, is_own_toml
 
@@ -46,6 +47,17 @@ def open_scan(
 
     loaded = load_device(device) if device else None
     return reconstruct_lazily(read_series(path, read, loaded), loaded, settings, progress)
+
+
+def series_length(
+    path: Path, read: ReadOptions, device: Device | str | None, settings: ReconstructSettings | None
+) -> int | None:
+    """The length of the t axis that `open_scan` would give, if any, from the header alone."""
+    if not takes_raw(path, read, settings is not None):
+        header = arrange(path, choose_image(path, list_images(path), read.dataset), read)
+        return header.frame_count if "t" in header.axes else None
+    count = len(read_series(path, read, load_device(device) if device else None).repetitions()[0])
+    return count if count > 1 else None
 
 
 def write_reconstruction(

@@ -10,21 +10,24 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import tomli_w
-from pydantic import AfterValidator, ConfigDict, Discriminator, Field, NonNegativeInt, Tag, field_validator
+from pydantic import AfterValidator, ConfigDict, Discriminator, Field, NonNegativeInt, Tag
 
+from napari_qpai.acoustics.settings import ReconstructSettings
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.notes import Note
-from napari_qpai.core.settings import MAX_TOML_BYTES, Settings
+from napari_qpai.core.settings import MAX_TOML_BYTES, Settings, read_toml, upgraded_to
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, built_in_devices, load_device
 from napari_qpai.evaluation.journal_settings import FigureSettings
+from napari_qpai.io.arrange import arrange
+from napari_qpai.io.formats import HDF5, format_of
 from napari_qpai.io.options import ReadOptions
+from napari_qpai.io.read import choose_image, list_images
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.choices import Selection, View
 from napari_qpai.workflows.regions import MOST_REGIONS, AnyRegion, DrawnRegion, FoundRegion
 
-FORMAT_VERSION = 1
 NameOrDevice = Annotated[
     Annotated[str, Tag("name")] | Annotated[Device, Tag("table")],
     Discriminator(lambda device: "name" if isinstance(device, str) else "table"),
@@ -67,11 +70,13 @@ class Record(Settings):
 
 
 class Recipe(Settings):
-    format_version: Literal[1] = 1
+    format_version: Annotated[Literal[2], upgraded_to(2)] = 2
     device: NameOrDevice | None = None
     """A built-in device's name, a device file, or the device itself. Saved recipes hold any but a built-in in full."""
     scan: Source = Source()
     read: ReadOptions = ReadOptions()
+    reconstruct: ReconstructSettings | None = None
+    """For time series. With it, a file that holds both those and an image is reconstructed."""
     quantify: QuantifySettings = QuantifySettings()
     selection: Selection = Selection()
     regions: Annotated[tuple[AnyRegion, ...], Field(min_length=1, max_length=MOST_REGIONS)] = (FoundRegion(),)
@@ -79,13 +84,6 @@ class Recipe(Settings):
     view: View = View()
     figure: FigureSettings = FigureSettings()
     result: Record = Record()
-
-    @field_validator("format_version", mode="before")
-    @classmethod
-    def _is_not_newer(cls, version: object) -> object:
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise ValueError(f"version {version} is newer than this napari-qpai reads. Upgrade it")
-        return version
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -99,7 +97,10 @@ class Recipe(Settings):
                 recipe = recipe.but(device=stored_device(recipe.device, path.parent))
             except OSError as error:
                 raise QpaiError(f"{path.name}: device: {error.strerror}.") from error
-        return recipe._with_paths(lambda relative: Path(os.path.normpath(path.parent.resolve() / relative)))
+        recipe = recipe._with_paths(lambda relative: Path(os.path.normpath(path.parent.resolve() / relative)))
+        if recipe.scan.sha256 and read_toml(path).get("format_version", 1) == 1 and _was_read_otherwise(recipe):
+            return recipe.but(read={"ignore_geometry": True})
+        return recipe
 
     def save(self, path: Path, folder: Path | None = None) -> None:
         """Paths are written from `folder`, if the file will be moved there."""
@@ -143,7 +144,21 @@ def stored_device(name_or_file: str, folder: Path = Path()) -> str | Device:
     return name_or_file if name_or_file in built_in_devices() else load_device(folder / name_or_file)
 
 
-def scan_sha256(scan: Volume) -> str:
-    """SHA-256 of the voxels as little-endian float32, in the order of the scan's axes."""
+def scan_sha256(scan: Volume, frame: int | None = 0) -> str:
+    """SHA-256 of one frame's voxels as little-endian float32, or of its fingerprint if it is reconstructed."""
+    if scan.fingerprint:
+        return hashlib.sha256(scan.frame_fingerprint(frame or 0).encode()).hexdigest()
     with np.errstate(over="ignore"):
-        return hashlib.sha256(np.ascontiguousarray(scan.data, "<f4").data).hexdigest()
+        return hashlib.sha256(np.ascontiguousarray(scan.frame(frame or 0).data, "<f4").data).hexdigest()
+
+
+def _was_read_otherwise(recipe: Recipe) -> bool:
+    """Whether its regions lie on a PATATO image as version 1 read it, without the file's geometry."""
+    path = recipe.scan.path
+    if not (path and format_of(path) is HDF5):
+        return False
+    with suppress(QpaiError):
+        image = choose_image(path, list_images(path), recipe.read.dataset)
+        now, then = (arrange(path, image, recipe.read.but(ignore_geometry=ignored)) for ignored in (False, True))
+        return (now.axes, now.placement) != (then.axes, then.placement)
+    return False

@@ -129,4 +129,4 @@ def open_analysis(path: Path, progress: Progress = silent) -> Analysis:
     if path.is_dir():
         return read_results(path, progress)
     recipe = Recipe.load(path)
-    return analyse(read_own_scan(recipe), recipe, progress)
+    return analyse(read_own_scan(recipe, part(progress, 0, 0.3)), recipe, part(progress, 0.3, 1))

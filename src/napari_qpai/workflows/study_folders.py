@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.io.formats import stem
-from napari_qpai.io.options import ReadOptions
-from napari_qpai.io.read import read_scan
+from napari_qpai.workflows.analysis import read_input
 from napari_qpai.workflows.recipe import Recipe, scan_sha256
 from napari_qpai.workflows.results import RECIPE, STATISTICS
 
@@ -43,7 +42,7 @@ def members(out: Path) -> list[Member]:
     return found
 
 
-def homes(scans: list[Path], out: Path, read: ReadOptions) -> dict[Path, Path]:
+def homes(scans: list[Path], out: Path, recipe: Recipe) -> dict[Path, Path]:
     """A folder for each scan: the one that it had, or else one that no other scan of that name has."""
     earlier = {member.home: member for member in reversed(members(out))}
     by_path = {member.scan: home for home, member in sorted(earlier.items())}
@@ -53,7 +52,7 @@ def homes(scans: list[Path], out: Path, read: ReadOptions) -> dict[Path, Path]:
     stems = Counter(stem(scan).casefold() for scan in scans)
     for scan in (scan for scan in scans if scan not in chosen):
         namesakes = (member for member in unclaimed.values() if member.scan.stem == scan.stem)
-        if moved := next((member for member in namesakes if _has_moved(member, scan, read)), None):
+        if moved := next((member for member in namesakes if _has_moved(member, scan, recipe)), None):
             chosen[scan] = unclaimed.pop(moved.home).home
             continue
         offers = (out / name for name in _names(scan, stems[stem(scan).casefold()] > 1) if name.casefold() not in taken)
@@ -68,10 +67,10 @@ def _names(scan: Path, with_ending: bool) -> Iterator[str]:
     yield from (f"{scan.parent.name}_{name}_{number}" for number in count(2))
 
 
-def _has_moved(earlier: Member, scan: Path, read: ReadOptions) -> bool:
+def _has_moved(earlier: Member, scan: Path, recipe: Recipe) -> bool:
     """Whether these are the same voxels under another path."""
     try:
-        return scan_sha256(read_scan(scan, read).frame(earlier.frame or 0)) == earlier.sha256
+        return scan_sha256(read_input(scan, recipe), earlier.frame) == earlier.sha256
     except QpaiError:
         return False
 
