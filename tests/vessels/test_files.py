@@ -98,7 +98,7 @@ def test_graphs_as_other_programs_save_them(tmp_path):
         (square(path="1,2 3"), "not a list of points"),
         (square(decision="maybe"), "accepted or rejected"),
         (nx.Graph([(1, 1, {"probability": 0.5})]), "to itself"),
-        (nx.Graph(qpai='{"version": 2}'), "later release"),
+        (nx.Graph(qpai='{"version": 3}'), "later release"),
         (nx.Graph(qpai='{"version": 1, "shape": [99999, 99999], "spacing": [1, 1]}'), "up to"),
     ],
 )

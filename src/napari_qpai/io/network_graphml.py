@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -14,7 +15,7 @@ from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.settings import Settings
 from napari_qpai.core.volume import Placement
-from napari_qpai.io.network_axes import from_xyz, to_xyz
+from napari_qpai.io.network_axes import axis_names, from_xyz, to_xyz
 from napari_qpai.vessels.graph import (
     ACCEPTED,
     MAX_VOXELS,
@@ -23,6 +24,7 @@ from napari_qpai.vessels.graph import (
     Grid,
     HypothesisGraph,
     Paths,
+    Tracing,
     check_edge_count,
 )
 from napari_qpai.vessels.network import Network
@@ -33,18 +35,22 @@ MAX_BYTES = 512 * 2**20
 FARTHEST = 1e12
 DECISIONS = {ACCEPTED: "accepted", REJECTED: "rejected", UNDECIDED: ""}
 Attributes = dict[str, Any]
+Step = Annotated[float, Field(ge=1e-9, le=1e6)]
 
 
 class Header(Settings):
     """The graph's attribute `qpai`, in JSON. A graph from elsewhere has none."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
+    """In version 1, coordinates leave out the placement's origin and directions, and there is no `tracing`."""
     costs: Costs = Costs()
     loops: bool = False
     unit: Literal["mm", "px"] = "px"
     shape: tuple[PositiveInt, ...] = ()
-    spacing: tuple[Annotated[float, Field(ge=1e-9, le=1e6)], ...] = ()
+    spacing: tuple[Step, ...] = ()
     placement: Placement = Placement()
+    world_steps: tuple[Step, ...] = ()
+    tracing: Tracing | None = None
 
     @model_validator(mode="after")
     def _one_image(self) -> Self:
@@ -53,7 +59,28 @@ class Header(Settings):
             raise ValueError(f"shape and spacing must be those of a 2D or 3D image of up to {MAX_VOXELS:,} voxels")
         if sorted(self.placement.order) not in ([], [*range(axes)]):
             raise ValueError("the placement's order must name each axis once")
+        if len(self.world_steps) not in (0, axes):
+            raise ValueError("world_steps must have one size for each axis")
+        if not (abs(np.array([self.placement.origin_mm, *self.placement.directions])) < FARTHEST).all():
+            raise ValueError("the placement must be finite")
+        if self.tracing and not (axes and 1 / FARTHEST < self.tracing.voxel < FARTHEST):
+            raise ValueError("tracing needs an image, and a voxel size above 0")
         return self
+
+    @property
+    def grid(self) -> Grid | None:
+        return Grid(self.shape, self.spacing, self.placement, self.world_steps) if self.shape else None
+
+    @property
+    def grid_of_coordinates(self) -> Grid | None:
+        if self.version > 1 or not self.shape:
+            return self.grid
+        return Grid(self.shape, self.spacing, replace(self.placement, origin_mm=(0, 0, 0), directions=()))
+
+    @property
+    def known_tracing(self) -> Tracing | None:
+        """A graph of version 1 may be of a mask, but an image's intervals are the wider."""
+        return Tracing("image", min(self.spacing)) if self.version == 1 and self.shape else self.tracing
 
 
 class _Edge(NamedTuple):
@@ -83,7 +110,9 @@ def _read(path: Path, annotated: bool) -> tuple[HypothesisGraph, BoolArray]:
         edges, number = _edges(parsed), {name: index for index, name in enumerate(parsed)}
         ends = np.array([(number[edge.source], number[edge.target]) for edge in edges], np.int64).reshape(-1, 2)
         paths, probability = _paths(parsed, edges, ends, header), _column(edges, "probability")
-        graph = HypothesisGraph(tuple(parsed), ends, probability, paths, header.costs, header.loops, _decisions(edges))
+        graph = HypothesisGraph(
+            tuple(parsed), ends, probability, paths, header.costs, header.loops, _decisions(edges), header.known_tracing
+        )
         truth = "annotated" if any("annotated" in edge.attributes for edge in edges) else "in_map"
         if annotated and not any(truth in edge.attributes for edge in edges):
             raise QpaiError("No edge has the attribute 'annotated'. Set it to 1 on the true vessels.")
@@ -146,21 +175,22 @@ def _decisions(edges: list[_Edge]) -> IntArray:
 
 
 def _paths(parsed: Any, edges: list[_Edge], ends: IntArray, header: Header) -> Paths | None:
-    grid = Grid(header.shape, header.spacing, header.placement) if header.shape else None
+    grid = header.grid_of_coordinates
     nodes = [(name, parsed.graph["node_default"] | attributes) for name, attributes in parsed.nodes(data=True)]
     given = "".join(axis for axis in "xyz" if any(axis in attributes for _, attributes in nodes))
     if not grid and len(given) < 2:
         return None
-    axes = "xyz"[: len(header.shape)] or given
+    axes = axis_names(grid) if grid else given
     place = {n: [_number(nodes[n][1], axis, f"Node {nodes[n][0]}") for axis in axes] for n in np.unique(ends).tolist()}
     lines = [_line(edge, place[a], place[b]) for edge, (a, b) in zip(edges, ends.tolist(), strict=True)]
-    points = from_xyz(np.array([point for line in lines for point in line], float).reshape(-1, len(axes)), grid)
+    points = np.array([point for line in lines for point in line], float).reshape(-1, len(axes))
     radius = _column(edges, "radius", np.nan)
     if not (abs(points) < FARTHEST).all() or ((radius < 0) | (radius > FARTHEST)).any():
         raise QpaiError("Positions must be finite, and radii finite and not negative.")
+    points = from_xyz(points, grid)
     if grid and (abs(points / grid.spacing - np.divide(grid.shape, 2)) > grid.shape).any():
         raise QpaiError("Some positions lie far outside the image that the graph describes.")
-    return Paths(points, np.cumsum([0, *map(len, lines)]), radius, header.unit, grid)
+    return Paths(points, np.cumsum([0, *map(len, lines)]), radius, header.unit, header.grid)
 
 
 def _line(edge: _Edge, start: list[float], stop: list[float]) -> list[list[float]]:
@@ -178,14 +208,14 @@ def _line(edge: _Edge, start: list[float], stop: list[float]) -> list[list[float
 def write_graph(path: Path, network: Network, columns: dict[str, list[Any]]) -> None:
     """The whole hypothesis graph, with one attribute for each of the edges' `columns`. Blanks are left out."""
     graph, paths = network.graph, network.graph.paths
-    image = vars(paths.grid) if paths and paths.grid else {}
-    header = Header(version=1, costs=graph.costs, loops=graph.loops, unit=paths.unit if paths else "px", **image)  # type: ignore[arg-type]
+    image = vars(paths.grid) | {"tracing": graph.tracing} if paths and paths.grid else {}
+    header = Header(version=2, costs=graph.costs, loops=graph.loops, unit=paths.unit if paths else "px", **image)  # type: ignore[arg-type]
     written = nx.MultiGraph(qpai=header.model_dump_json(), settings=network.settings.model_dump_json())
     written.add_nodes_from(graph.names)
     if paths:
         for name, place in zip(graph.names, to_xyz(graph.node_positions(), paths.grid).tolist(), strict=True):
             written.nodes[name].update({a: n for a, n in zip("xyz", place, strict=False) if not math.isnan(n)})
-        points = [",".join(f"{n:.7g}" for n in point) for point in to_xyz(paths.points, paths.grid).tolist()]
+        points = [",".join(f"{n:.10g}" for n in point) for point in to_xyz(paths.points, paths.grid).tolist()]
         columns = columns | {
             "path": [" ".join(points[a:b]) for a, b in zip(paths.starts, paths.starts[1:], strict=False)]
         }

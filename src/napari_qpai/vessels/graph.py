@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,17 @@ class Grid:
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
     placement: Placement = field(default_factory=Placement)
+    world_steps: tuple[float, ...] = ()
+    """For lengths in pixels, the voxel size by which a file with no unit places them in its world."""
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """How a graph was traced, which decides how far its statistics can be off."""
+
+    source: Literal["mask", "image"]
+    voxel: float
+    """The side of the working grid's cubes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +82,8 @@ class HypothesisGraph:
     loops: bool = False
     decisions: IntArray | None = None
     """The user's word on each edge: ACCEPTED, UNDECIDED or REJECTED."""
+    tracing: Tracing | None = None
+    """None for a graph from elsewhere."""
 
     def __post_init__(self) -> None:
         count = len(self.probability)

@@ -11,7 +11,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.vessels.candidates import Candidates, find_candidates
 from napari_qpai.vessels.centrelines import detect_centrelines
 from napari_qpai.vessels.crossings import split_crossings
-from napari_qpai.vessels.graph import HypothesisGraph, Paths
+from napari_qpai.vessels.graph import HypothesisGraph, Paths, Tracing
 from napari_qpai.vessels.models import load_model
 from napari_qpai.vessels.settings import NetworkSettings
 from napari_qpai.vessels.widths import wide_vessels, with_measured_radii
@@ -34,7 +34,7 @@ def build_graph(
     model = load_model(working.image.ndim, settings.model)
     maps = detect_centrelines(model.regressor, working.image, working.inside, part(progress, 0.05, 0.65))
     notes = working.notes
-    if not working.binary and not settings.max_radius:
+    if working.vessels is None and not settings.max_radius:
         surveying = part(progress, 0.65, 0.75, "Looking for wide vessels")
         widest, worth_binning = wide_vessels(model.regressor, working, maps, surveying)
         if worth_binning:
@@ -49,7 +49,8 @@ def build_graph(
     if _skew(maps.contrast) < DARK_SKEW:
         advice = "bright. If so, run without --dark" if settings.dark else "dark. If so, run with --dark"
         notes += (f"The vessels may be {advice}.",)
-    return replace(graph, paths=working.to_original(graph.known_paths()), costs=model.costs), notes
+    tracing = Tracing("image" if working.vessels is None else "mask", working.voxel)
+    return replace(graph, paths=working.to_original(graph.known_paths()), costs=model.costs, tracing=tracing), notes
 
 
 def scored_graph(candidates: Candidates, log_odds: FloatArray) -> HypothesisGraph:

@@ -12,6 +12,7 @@ from napari_qpai.vessels.connectivity import components
 from napari_qpai.vessels.energy import Energy, energy_of, greedy_state
 from napari_qpai.vessels.graph import ACCEPTED, UNDECIDED, HypothesisGraph
 from napari_qpai.vessels.hypotheses import build_graph
+from napari_qpai.vessels.junctions import with_junction_radii
 from napari_qpai.vessels.network import Network
 from napari_qpai.vessels.settings import NetworkSettings
 from napari_qpai.vessels.solvers.exact import exact_posterior
@@ -50,6 +51,8 @@ def infer_network(
     best = solve_map(
         energy, start, free, gap=settings.gap, time_limit_s=settings.time_limit_s, progress=part(progress, 0.6, 1)
     )
+    if not isinstance(source, HypothesisGraph):
+        graph = with_junction_radii(graph, best.state)
     if best.state.sum() < 3:
         notes.append("Hardly any vessel was found." if best.state.any() else "No vessels were found.")
     tree = components(graph.ends, best.state, len(graph.names))[graph.ends]

@@ -27,6 +27,8 @@ class Costs(Settings):
 class NetworkSettings(Settings):
     dark: bool = False
     """The vessels are darker than their surroundings."""
+    labels: bool | None = None
+    """The image is a mask, in which every label is a vessel; or it is grey. Otherwise its values decide."""
     max_radius: PositiveFloat | None = None
     """The radius of the widest vessel, in mm (pixels without a voxel size). Otherwise it is estimated."""
     max_edge_length: PositiveFloat | None = None

@@ -16,6 +16,7 @@ from napari_qpai.vessels.working import WIDEST, WorkingImage
 
 DIAMETERS, RAY_STEPS = 6, 24
 HOLLOW, MOST_CORRECTION = 1.25, 0.5  # past these, a profile is not one solid tube, and the regressor knows better
+SHORTER_CHORD = 1.1  # so that a slanting chord does not win by the pixels' staircase alone
 EDGES_AT_A_TIME = 2000
 BINNING, SMALLEST_SIDE = 2.5, 16
 SURE_SCORE = 0.6
@@ -25,13 +26,12 @@ SHORTEST = 3  # radii; anything shorter is a blob
 def with_measured_radii(paths: Paths, working: WorkingImage, progress: Progress) -> Paths:
     """Half the width at half height, along rays across each edge, where that can be read off. All in voxels."""
     image, radius = working.image, paths.radius.copy()
-    if image.ndim == 2 and not working.binary:  # two rays are too few against noise
+    if image.ndim == 2 and working.vessels is None:  # two rays are too few against noise
         return paths
-    low, high = image.min(), image.max()
     chord = paths.tips[:, 1] - paths.tips[:, 0]
-    across = np.linalg.svd(chord[:, None])[2][:, 1:]  # unit vectors at right angles to the edge
-    angles = np.linspace(0, np.pi, DIAMETERS if image.ndim == 3 else 1, endpoint=False)
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, : image.ndim - 1] @ across
+    axes = np.linalg.svd(chord[:, None])[2]  # unit vectors along the edge, and then at right angles to it
+    angles = np.linspace(0, np.pi, DIAMETERS, endpoint=False)
+    directions = np.stack([np.sin(angles), np.cos(angles)], axis=1) @ axes[:, -2:]
     centres = paths.points[paths.starts[:-1, None] + (np.diff(paths.starts)[:, None] * [0.25, 0.5, 0.75]).astype(int)]
     for start in range(0, len(radius), EDGES_AT_A_TIME):
         progress(start / len(radius), "Measuring radii")
@@ -39,11 +39,14 @@ def with_measured_radii(paths: Paths, working: WorkingImage, progress: Progress)
         step = (2 * radius[some] + 2) / RAY_STEPS
         reach = step[:, None, None] * np.outer([-1, 1], np.arange(RAY_STEPS) + 0.5)
         rays = centres[some, :, None, None, None] + np.einsum("eda,ews->edwsa", directions[some], reach)[:, None]
-        values = ndimage.map_coordinates(image, np.moveaxis(rays, -1, 0), order=1, mode="nearest")
-        if working.binary:
-            measured = np.median(_steps_to_half((values - low) / (high - low)).mean(-1), axis=(1, 2)) * step
+        if working.vessels is not None:
+            halves = _steps_to_half(working.in_mask(rays)).mean(-1)
+            if image.ndim == 2:  # the one ray across may run up a branch, or an edge may run across its vessel
+                halves = np.minimum(halves[..., :1], SHORTER_CHORD * halves.min(-1, keepdims=True))
+            measured = np.median(halves, axis=(1, 2)) * step
             sound = measured > 0.25  # an edge across a gap has no wall
         else:
+            values = ndimage.map_coordinates(image, np.moveaxis(rays, -1, 0), order=1, mode="nearest")
             profile = np.median(values, axis=(1, 2, 3))
             profile -= profile[:, -RAY_STEPS // 4 :].mean(1, keepdims=True)
             profile /= np.maximum(profile[:, : RAY_STEPS // 6].mean(1, keepdims=True), 1e-9)

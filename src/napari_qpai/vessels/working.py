@@ -11,6 +11,7 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.resampling import enlarge, shrink
 from napari_qpai.core.volume import Volume
 from napari_qpai.vessels.graph import MAX_VOXELS, Grid, Paths
+from napari_qpai.vessels.masks import vessels_of_mask
 from napari_qpai.vessels.settings import NetworkSettings
 
 WIDEST = {2: 11, 3: 7}  # the radius, in voxels, up to which the models are trained
@@ -28,7 +29,8 @@ class WorkingImage:
     """The original's."""
     unit: str
     notes: tuple[str, ...]
-    binary: bool = False
+    vessels: BoolArray | None = None
+    """If the original is a mask, its vessels, on its own voxels."""
 
     @property
     def axes(self) -> list[int]:
@@ -52,6 +54,13 @@ class WorkingImage:
         points = points.clip(0, np.subtract(self.grid.shape, 1) * self.grid.spacing)  # the outermost voxels' centres
         return replace(paths, points=points, radius=paths.radius * self.voxel, unit=self.unit, grid=self.grid)
 
+    def in_mask(self, points: FloatArray) -> FloatArray:
+        """The original mask, from 0 to 1, at these points of the working grid. Binning would blur a thin vessel."""
+        assert self.vessels is not None
+        voxels = (points + 0.5) * np.divide(self.vessels.shape, self.image.shape) - 0.5
+        mask = self.vessels.view(np.uint8)
+        return ndimage.map_coordinates(mask, np.moveaxis(voxels, -1, 0), np.float32, order=1, mode="nearest")
+
     def to_voxels(self, points: FloatArray) -> FloatArray:
         return (points[..., self.axes] - self.origin) / self.steps
 
@@ -60,7 +69,10 @@ def grid_of(volume: Volume) -> tuple[Grid, str]:
     """The volume's voxels, and their unit: mm, or px if a size that matters is unknown."""
     sizes = list(zip(volume.spacing_mm, volume.spatial_shape, strict=True))
     if any(size is None and side > 1 for size, side in sizes) or not any(volume.spacing_mm):
-        return Grid(volume.spatial_shape, (1.0,) * len(sizes), volume.placement), "px"
+        unitless = volume.unitless_spacing or (1.0,) * len(sizes)
+        steps = tuple(float(size or other) for size, other in zip(volume.spacing_mm, unitless, strict=True))
+        placed = volume.placement.directions and set(steps) != {1}
+        return Grid(volume.spatial_shape, (1.0,) * len(sizes), volume.placement, steps if placed else ()), "px"
     finest = min(size for size in volume.spacing_mm if size)
     return Grid(volume.spatial_shape, tuple(float(size or finest) for size, _ in sizes), volume.placement), "mm"
 
@@ -91,12 +103,18 @@ def prepare(volume: Volume, mask: BoolArray | None, settings: NetworkSettings) -
         nothing = np.zeros(values.shape, bool)
         return WorkingImage(nothing.astype(np.float32), nothing, grid, unit, (*notes, f"{volume.name} {why}."))
 
-    image = _standardise(np.where(inside, values, known.min()), known, settings.dark)
+    vessels = vessels_of_mask(values, inside, settings.dark, settings.labels)
+    if vessels is None:
+        image = _standardise(np.where(inside, values, known.min()), known, settings.dark)
+    else:
+        image = vessels.astype(np.float32)
+        if (count := len(np.unique(values[vessels]))) > 1 and not settings.labels:
+            notes.append(f"{volume.name} is taken as a mask with {count:,} labels. If it is not, run with --no-labels.")
     spacing = np.array([size for size, side in zip(grid.spacing, grid.shape, strict=True) if side > 1])
     voxel = max(spacing.min(), (spacing.prod() / MOST_GROWTH) ** (1 / image.ndim))
-    widest, binary = settings.max_radius, bool(((known == known.min()) | (known == known.max())).all())
-    if widest is None and binary:
-        widest = _widest((image == image.max()) & inside, spacing)
+    widest = settings.max_radius
+    if widest is None and vessels is not None:
+        widest = _widest(vessels, spacing)
     if widest and widest > WIDEST[image.ndim] * voxel:
         voxel = widest / WIDEST[image.ndim]
         notes.append(f"For vessels of radius up to {widest:.3g} {unit}, voxels are binned to {voxel:.3g} {unit}.")
@@ -104,7 +122,7 @@ def prepare(volume: Volume, mask: BoolArray | None, settings: NetworkSettings) -
     _check_size(f"{volume.name}, in cubic voxels,", tuple(shape))
     share = _resize(inside, shape)
     image = _resize(image * inside, shape) / np.maximum(share, 0.5)
-    return WorkingImage(image, share > 0.5, grid, unit, tuple(notes), binary)
+    return WorkingImage(image, share > 0.5, grid, unit, tuple(notes), vessels)
 
 
 def _check_size(name: str, shape: tuple[int, ...]) -> None:

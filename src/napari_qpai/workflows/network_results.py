@@ -90,4 +90,5 @@ def write_network(
 def _blank_volume(grid: Grid, unit: str) -> Volume:
     spacing_mm = grid.spacing if unit == "mm" else (None,) * len(grid.shape)
     axes = "zyx" if len(grid.shape) == 3 else "zx"
-    return Volume(np.broadcast_to(False, grid.shape), axes, spacing_mm, placement=grid.placement)
+    blank = np.broadcast_to(False, grid.shape)
+    return Volume(blank, axes, spacing_mm, placement=grid.placement, unitless_spacing=grid.world_steps or None)

@@ -8,6 +8,7 @@ from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.vessels.drawing import tubes_of
 from napari_qpai.vessels.hypotheses import build_graph
+from napari_qpai.vessels.junctions import with_junction_radii
 from napari_qpai.vessels.settings import NetworkSettings
 from napari_qpai.vessels.training.example import Example
 from napari_qpai.vessels.tubes import Tubes
@@ -25,7 +26,8 @@ def labelled_example(
         raise QpaiError(f"The labels have shape {vessels.shape}, but {volume.name} has {volume.spatial_shape}.")
     labels = replace(volume, data=vessels != 0, axes=volume.spatial_axes, wavelengths_nm=None)
     graph, _ = build_graph(labels, mask, NetworkSettings(), progress)
-    tubes, _ = tubes_of(graph.known_paths(), graph.probability > 0.5)
+    likely = graph.probability > 0.5
+    tubes, _ = tubes_of(with_junction_radii(graph, likely).known_paths(), likely)
     if not len(tubes.radius):
         raise QpaiError(f"The labels of {volume.name} hold no vessel.")
     return Example(working.image, working.inside, Tubes(working.to_voxels(tubes.ends), tubes.radius / working.voxel))
