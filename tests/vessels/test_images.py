@@ -6,7 +6,7 @@ import pytest
 from napari_qpai import QpaiError, Volume, infer_network
 from napari_qpai.vessels.drawing import branch_labels, draw_paths
 from napari_qpai.vessels.graph import HypothesisGraph, Paths
-from napari_qpai.vessels.measures import branches, intervals, measure
+from napari_qpai.vessels.measures import branches, measure, sampled_range
 from napari_qpai.vessels.settings import NetworkSettings
 
 FORK = [[(60, 5), (60, 60)], [(60, 60), (20, 110)], [(60, 60), (105, 110)]]
@@ -33,7 +33,7 @@ def test_measures_of_a_graph_drawn_by_hand():
     assert measure(graph, everything) == pytest.approx((32, 1, 2, 48 / 32, 32 / 28))
     assert branches(graph, everything).label.tolist() == [1, 1, 2, 3, 4]
     samples = np.array([everything] * 90 + [[1, 1, 1, 1, 0]] * 10, bool)
-    assert intervals(graph, samples)[0].tolist() == [30, 32, 32]
+    assert sampled_range(graph, samples)[0].tolist() == [30, 32, 32]
 
 
 @pytest.mark.parametrize("look", ["mask", "noisy", "dark", "huge", "tiny", "holes"])

@@ -8,9 +8,11 @@ from scipy import ndimage, special
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.vessels.calibration import load_calibration
 from napari_qpai.vessels.candidates import Candidates, find_candidates
 from napari_qpai.vessels.centrelines import detect_centrelines
 from napari_qpai.vessels.crossings import split_crossings
+from napari_qpai.vessels.gaps import gap_features, with_added_odds
 from napari_qpai.vessels.graph import HypothesisGraph, Paths, Tracing
 from napari_qpai.vessels.models import load_model
 from napari_qpai.vessels.settings import NetworkSettings
@@ -50,7 +52,10 @@ def build_graph(
         advice = "bright. If so, run without --dark" if settings.dark else "dark. If so, run with --dark"
         notes += (f"The vessels may be {advice}.",)
     tracing = Tracing("image" if working.vessels is None else "mask", working.voxel)
-    return replace(graph, paths=working.to_original(graph.known_paths()), costs=model.costs, tracing=tracing), notes
+    graph = replace(graph, paths=working.to_original(graph.known_paths()), costs=model.costs, tracing=tracing)
+    if working.vessels is not None:
+        graph = with_added_odds(graph, gap_features(graph, working) @ load_calibration(working.image.ndim).gaps)
+    return graph, notes
 
 
 def scored_graph(candidates: Candidates, log_odds: FloatArray) -> HypothesisGraph:

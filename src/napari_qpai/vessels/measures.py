@@ -56,7 +56,7 @@ def measure(graph: HypothesisGraph, state: BoolArray) -> Statistics:
     return Statistics(float(total), forks, trees, float(radius), float(tortuosity))
 
 
-def intervals(graph: HypothesisGraph, samples: BoolArray, progress: Progress = silent) -> FloatArray:
+def sampled_range(graph: HypothesisGraph, samples: BoolArray, progress: Progress = silent) -> FloatArray:
     """For each statistic, the 2.5th, 50th and 97.5th percentile over the samples in which it is defined."""
     values = np.empty((len(samples), len(Statistics._fields)))
     for index, sample in enumerate(samples):

@@ -6,7 +6,8 @@ import pandas as pd
 from napari_qpai.core.arrays import BoolArray
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.io.network_graphml import DECISIONS
-from napari_qpai.vessels.measures import Statistics, branches, intervals, measure
+from napari_qpai.vessels.intervals import intervals
+from napari_qpai.vessels.measures import Statistics, branches, measure
 from napari_qpai.vessels.network import Network
 
 LENGTHS = ("total_length", "mean_radius")
@@ -59,8 +60,8 @@ def branch_table(network: Network, kept: BoolArray) -> pd.DataFrame:
 
 
 def statistics_table(network: Network, kept: BoolArray, progress: Progress = silent) -> pd.DataFrame:
-    """Of the kept edges, of the MAP network, and the median and 95% interval over the samples."""
-    low, median, high = intervals(network.graph, network.posterior.samples, progress).T
+    """Of the kept edges, of the MAP network, the samples' median, and the 95% interval."""
+    low, median, high = intervals(network, progress).T
     return pd.DataFrame(
         {
             "statistic": Statistics._fields,
@@ -74,6 +75,10 @@ def statistics_table(network: Network, kept: BoolArray, progress: Progress = sil
     )
 
 
+def interval_title(network: Network) -> str:
+    return "95% interval" if network.graph.tracing else "95% of samples"
+
+
 def number_text(value: float) -> str:
     return "–" if np.isnan(value) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
@@ -85,8 +90,8 @@ def search_summary(network: Network) -> str:
 
 
 def summary(network: Network, statistics: pd.DataFrame) -> str:
-    lines = [search_summary(network)]
+    lines, title = [search_summary(network)], interval_title(network)
     for name, unit, kept, _, _, low, high in statistics.dropna(subset="kept").itertuples(index=False):
         value = f"{number_text(kept)} {unit}"
-        lines.append(f"  {name.replace('_', ' '):14} {value:12} samples: {number_text(low)} to {number_text(high)}")
+        lines.append(f"  {name.replace('_', ' '):14} {value:12} {title}: {number_text(low)} to {number_text(high)}")
     return "\n".join([*lines, *(f"Note: {note}" for note in network.notes)])

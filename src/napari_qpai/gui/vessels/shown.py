@@ -8,7 +8,7 @@ import numpy as np
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress
 from napari_qpai.core.volume import Volume
-from napari_qpai.vessels.measures import intervals
+from napari_qpai.vessels.intervals import intervals
 from napari_qpai.vessels.network import Network
 
 
@@ -30,7 +30,7 @@ class Shown:
             scale = paths.grid.spacing if paths.grid else (1.0,) * ndim
             geometry = {"scale": scale, "units": ("mm" if paths.unit == "mm" else "pixel",) * ndim}
         hollow = image and replace(image, data=np.broadcast_to(False, image.data.shape))
-        return cls(network, intervals(network.graph, network.posterior.samples, progress), hollow, geometry)
+        return cls(network, intervals(network, progress), hollow, geometry)
 
     def then(self, network: Network, progress: Progress) -> Self:
         return self.of(network, self.image, self.geometry, progress)

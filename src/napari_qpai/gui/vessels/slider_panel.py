@@ -9,7 +9,7 @@ from napari_qpai.gui.vessels.layers import COLOURS
 from napari_qpai.gui.vessels.shown import Shown
 from napari_qpai.vessels.measures import Statistics, measure
 from napari_qpai.vessels.settings import EdgeSelection
-from napari_qpai.workflows.network_tables import LENGTHS, number_text, unit_of
+from napari_qpai.workflows.network_tables import LENGTHS, interval_title, number_text, unit_of
 
 TICKS = 100
 
@@ -28,11 +28,12 @@ class SliderPanel(QWidget):
         stops = ", ".join(f"stop:{index / 2} {colour}" for index, colour in enumerate(COLOURS))
         legend.setStyleSheet(f"QLabel {{ background: qlineargradient(x1:0, x2:1, {stops}) }}")
         legend.setFixedHeight(6)
-        table = QWidget(toolTip="The interval holds 95% of the sampled networks, whatever the slider keeps.")
+        table = QWidget(toolTip="The interval is for all the vessels, whatever the slider keeps.")
+        self.interval_title = QLabel()
         grid = QGridLayout(table, spacing=2)
         grid.setContentsMargins(0, 0, 0, 0)
         self.cells = {name: [text_label(wrap=False) for _ in range(3)] for name in ("edges", *Statistics._fields)}
-        for line, cells in enumerate([[QLabel(), QLabel("Kept"), QLabel("95% of samples")], *self.cells.values()]):
+        for line, cells in enumerate([[QLabel(), QLabel("Kept"), self.interval_title], *self.cells.values()]):
             for place, cell in enumerate(cells):
                 cell.setAlignment(Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft)
                 grid.addWidget(cell, line, place)
@@ -46,6 +47,7 @@ class SliderPanel(QWidget):
 
     def show_statistics(self, shown: Shown, kept: BoolArray) -> None:
         network = shown.network
+        self.interval_title.setText(interval_title(network))
         values = (kept.sum(), *measure(network.graph, kept))
         spreads = ("", *(f"{number_text(low)} – {number_text(high)}" for low, _, high in shown.intervals))
         for (name, cells), value, spread in zip(self.cells.items(), values, spreads, strict=True):

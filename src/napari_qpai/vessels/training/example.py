@@ -13,3 +13,4 @@ class Example:
     image: FloatArray
     inside: BoolArray
     tubes: Tubes
+    loops: bool = False

@@ -22,10 +22,13 @@ Shape = tuple[int, ...]
 Random = np.random.Generator
 
 
-def simulate_example(ndim: int, seed: int, *, meshes: bool = True) -> Example:
+def simulate_example(
+    ndim: int, seed: int, *, meshes: bool = True, shares: tuple[float, ...] | None = None, density: float = 1
+) -> Example:
+    """`shares` takes the place of SHARES, and `density` scales the vessels' total length."""
     rng = np.random.default_rng([ndim, seed])
     shape = (SIDE[ndim],) * ndim
-    style = (_photograph, _scan, _mask)[rng.choice(3, p=SHARES[ndim])]
+    style = (_photograph, _scan, _mask)[rng.choice(3, p=shares or SHARES[ndim])]
     widest = rng.uniform(2, 11) if ndim == 2 else log_uniform(rng, 1.2, 7.5)
     if style is not _photograph and ndim == 2:
         widest = log_uniform(rng, 1, 12)
@@ -34,8 +37,9 @@ def simulate_example(ndim: int, seed: int, *, meshes: bool = True) -> Example:
     thinnest = min(widest, max(rng.uniform(0.6, 1.2), widest * rng.uniform(0.1, 0.2 if style is _photograph else 0.4)))
     crowding = log_uniform(rng, 1.5, 7 if style is _photograph else 16) if ndim == 2 else log_uniform(rng, 2, 30)
     crowding = log_uniform(rng, 2.5, 12) if thick else crowding
-    tubes, kind = grow_trees(rng, shape, widest, thinnest, SIDE[ndim] * crowding / max(thinnest, widest / 5) ** 0.7)
-    if meshes and style is not _photograph and rng.random() < MESH_SHARE:
+    length = density * SIDE[ndim] * crowding / max(thinnest, widest / 5) ** 0.7
+    tubes, kind = grow_trees(rng, shape, widest, thinnest, length)
+    if loops := meshes and style is not _photograph and rng.random() < MESH_SHARE:
         tubes, kind = grow_mesh(rng, shape)
     image, inside = style(rng, shape, tubes, kind).astype(np.float32), np.ones(shape, bool)
     if rng.random() < 0.2:  # a field of view, towards whose rim the light may fade
@@ -43,7 +47,7 @@ def simulate_example(ndim: int, seed: int, *, meshes: bool = True) -> Example:
         if style is _photograph:
             rim = np.exp(-ndimage.distance_transform_edt(inside) / log_uniform(rng, 3, 30))
             image += rng.uniform(-1, 4) * image.std() * rim
-    return Example(image, inside, tubes)
+    return Example(image, inside, tubes, loops)
 
 
 def _field(rng: Random, shape: Shape, scale: float, stretch: float = 1, slope: float | None = None) -> FloatArray:

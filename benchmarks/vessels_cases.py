@@ -1,0 +1,63 @@
+"""Simulated masks and scans with known statistics, for fitting the intervals and for testing them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from vessels_truth import true_statistics
+
+from napari_qpai import Volume
+from napari_qpai.simulation.tubes import fill_share, grow_vessel
+from napari_qpai.vessels.measures import Statistics
+from napari_qpai.vessels.training.growth import log_uniform
+from napari_qpai.vessels.training.synthesis import simulate_example
+from napari_qpai.vessels.tubes import Tubes
+
+
+class Case(NamedTuple):
+    volume: Volume
+    inside: np.ndarray
+    tubes: Tubes
+    truth: Statistics
+    loops: bool = False
+
+
+def as_volume(image, spacing):
+    return Volume(image, "zyx" if image.ndim == 3 else "zx", tuple(spacing))
+
+
+def as_tubes(paths):
+    """From rows of (coordinates, radius)."""
+    pieces = np.concatenate([np.stack([path[:-1], path[1:]], axis=1) for path in paths])
+    return Tubes(pieces[..., :-1], pieces[..., -1].mean(1))
+
+
+def cluttered(ndim, mask, seed):
+    """As the training images: crowded trees and meshes, ragged masks, clutter, and vessels too faint to see."""
+    density = min(log_uniform(np.random.default_rng(seed), 0.1, 1.5), 1)
+    shares = (0, 0, 1) if mask else (0.35, 0.65, 0) if ndim == 2 else (0.05, 0.95, 0)
+    example = simulate_example(ndim, seed, shares=shares, density=density)
+    image = example.image > 0.5 if mask else example.image
+    truth = true_statistics(example.tubes, example.inside)
+    return Case(as_volume(image, (1.0,) * ndim), example.inside, example.tubes, truth, example.loops)
+
+
+def phantom(ndim, mask, seed):
+    """The vessels of `qpai simulate` on unequal voxels: an exact mask, or blurred, noisy and fading with depth."""
+    rng = np.random.default_rng([ndim, seed])
+    shape = rng.integers(32, 72, 3) if ndim == 3 else np.r_[1, rng.integers(80, 280, 2)]
+    spacing = log_uniform(rng, 0.15, 0.35) * np.array([1, rng.choice([1, 1.5]), 1])
+    box, flat, vessels, absorption = shape * spacing, np.array([ndim == 3, 1, 1]), [], np.zeros(shape)
+    room = np.where(flat, box, 1e4)  # a 2D image is a projection, so no vessel leaves it through its plane
+    for _ in range(rng.integers(1, 6)):
+        start, heading = room * rng.uniform(0.15, 0.85, 3), rng.normal(size=3) * (0.3, 1, 1) * flat
+        paths = grow_vessel(rng, start, heading, rng.uniform(0.45, 1.1), room, branching=rng.random() < 0.7)
+        paths = [np.where([*flat, 1], path, spacing[0] / 2) for path in paths]
+        absorption = np.maximum(absorption, (mask or rng.uniform(0.7, 1.3)) * fill_share(paths, shape, spacing))
+        vessels += [(path - (*spacing / 2, 0))[:, 3 - ndim :] for path in paths]
+    absorption, spacing, tubes = absorption.squeeze(), spacing[-ndim:], as_tubes(vessels)
+    light = np.exp(-rng.uniform(0.5, 2) * np.linspace(0, 1, len(absorption))).reshape(-1, *[1] * (ndim - 1))
+    signal = ndimage.gaussian_filter((absorption + 0.05) * light, rng.uniform(0.05, 0.25) / spacing)
+    image = absorption > 0.5 if mask else signal + rng.normal(0, rng.uniform(0.01, 0.55), signal.shape)
+    inside = np.ones(image.shape, bool)
+    return Case(as_volume(image, spacing), inside, tubes, true_statistics(tubes, inside, spacing))

@@ -1,0 +1,68 @@
+"""95% intervals for the statistics of the true vessels.
+
+The samples vary only in which candidate edges they hold. They know nothing of a vessel without a candidate, or of an
+error in a path or a radius. So the interval is a margin either side of the MAP network's value, from an error budget.
+"""
+
+import numpy as np
+
+from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.progress import Progress, silent
+from napari_qpai.vessels.calibration import load_calibration
+from napari_qpai.vessels.connectivity import degrees
+from napari_qpai.vessels.measures import Statistics, branches, measure, sampled_range
+from napari_qpai.vessels.network import Network
+
+LITTLE_LENGTH, FEW = 10, 2  # voxels, and trees or branch points: they keep a ratio to nothing finite
+COUNTS = [Statistics._fields.index(name) for name in ("branch_points", "trees")]
+LEAST = Statistics(total_length=0, branch_points=0, trees=0, mean_radius=0, tortuosity=1)
+
+
+def intervals(network: Network, progress: Progress = silent) -> FloatArray:
+    """For each statistic, its low end, the samples' median, and its high end.
+
+    Of a graph from elsewhere only the edges' probabilities are known, so the ends are those of 95% of the samples.
+    """
+    graph = network.graph
+    sampled = sampled_range(graph, network.posterior.samples, progress)
+    if not (graph.tracing and graph.paths and graph.paths.grid):
+        return sampled
+    ndim = 3 if sum(side > 1 for side in graph.paths.grid.shape) == 3 else 2
+    margins = np.sum(load_calibration(ndim).margins[graph.tracing.source] * error_terms(network, sampled), axis=-1)
+    offset, best, median = offsets(network), np.array(measure(graph, network.in_map)), sampled[:, 1]
+    low, high = (best + offset) * np.exp(margins * (-1, 1)).T - offset
+    low[COUNTS], high[COUNTS] = np.ceil(low[COUNTS] - 1e-9), np.floor(high[COUNTS] + 1e-9)
+    return np.stack([np.minimum(np.maximum(low, LEAST), median), median, np.maximum(high, median)], axis=1)
+
+
+def offsets(network: Network) -> FloatArray:
+    """A statistic's error is log((true + offset) / (found + offset))."""
+    assert network.graph.tracing
+    return np.array(Statistics(LITTLE_LENGTH * network.graph.tracing.voxel, FEW, FEW, 0, 0))
+
+
+def error_terms(network: Network, sampled: FloatArray) -> FloatArray:
+    """(statistic, low and high, term): signs of error, none negative. `sampled` is the samples' range."""
+    graph, state, marginal = network.graph, network.in_map, network.marginal
+    assert graph.tracing
+    paths, voxel, best, offset = graph.known_paths(), graph.tracing.voxel, measure(graph, state), offsets(network)
+    length, radius = paths.length / voxel, np.maximum(paths.radius / voxel, 0.5)
+    total = length[state].sum() + LITTLE_LENGTH
+    degree, found = degrees(graph.ends, state, len(graph.names))[graph.ends], branches(graph, state)
+    lengths = (
+        length @ (marginal * (1 - marginal)),  # in doubt
+        length @ (state * (1 - graph.probability)),  # kept, but unsure
+        length @ (~state * graph.probability),  # left out, but plausible
+        length @ ~state,  # left out
+        radius @ (state * (degree == 1).sum(1)),  # at loose ends
+        radius @ (state * (degree == 3).sum(1)),  # within junctions
+        found.length @ (found.length < 4 * (found.radius + voxel)) / voxel,  # in branches under two widths long
+        length @ (state / radius**2),  # too thin to resolve
+    )
+    little, varied = LITTLE_LENGTH / total, length * state @ np.log(radius * voxel / best.mean_radius) ** 2 / total
+    shared = [1, np.sqrt(little), little, *np.divide(lengths, total), np.log(best.tortuosity), np.sqrt(varied)]
+    low, _, high = np.log((sampled.T + offset) / (best + offset))
+    terms = np.empty((len(best), 2, len(shared) + 2))
+    terms[..., :-2], terms[..., -2], terms[..., -1] = shared, np.c_[-low, high], (high - low)[:, None]
+    terms[COUNTS, :, :-2] *= np.sqrt(1 / little / (best + offset)[COUNTS])[:, None, None]  # more length, more miscounts
+    return np.nan_to_num(terms, posinf=0).clip(0)
