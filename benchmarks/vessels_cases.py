@@ -1,12 +1,15 @@
 """Simulated masks and scans with known statistics, for fitting the intervals and for testing them."""
 
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy import ndimage
 from vessels_truth import true_statistics
 
-from napari_qpai import Volume
+from napari_qpai import Volume, load_device
+from napari_qpai.simulation import phantoms
+from napari_qpai.simulation.scans import simulate_scan
 from napari_qpai.simulation.tubes import fill_share, grow_vessel
 from napari_qpai.vessels.measures import Statistics
 from napari_qpai.vessels.training.growth import log_uniform
@@ -61,3 +64,55 @@ def phantom(ndim, mask, seed):
     image = absorption > 0.5 if mask else signal + rng.normal(0, rng.uniform(0.01, 0.55), signal.shape)
     inside = np.ones(image.shape, bool)
     return Case(as_volume(image, spacing), inside, tubes, true_statistics(tubes, inside, spacing))
+
+
+def drawn(ndim, mask, seed):
+    """Separate vessels side by side, straight or sinuous, some with a side branch. The truth is known by design."""
+    rng = np.random.default_rng([ndim, seed])
+    count, side = (rng.integers(1, 13), rng.integers(80, 240)) if ndim == 2 else (rng.integers(1, 5), 64)
+    widest, twig = rng.uniform(1.5, 5 if ndim == 2 else 3.5), rng.choice([0, 14])
+    lane, branches, forks = int(2 * widest + 14 + twig), [], 0
+    shape = (1 if ndim == 2 else 24, count * lane, side)
+    for index in range(count):
+        x, radius = np.linspace(*rng.choice([(-0.5, side - 0.5), (10, side - 10)]), 61), widest * rng.uniform(0.7, 1)
+        wave = rng.choice([0, 3]) * np.sin(x / rng.uniform(7, 20) + rng.uniform(0, 7))
+        y = index * lane + widest + 6 + rng.random() + wave
+        path = np.c_[(ndim == 3) * np.linspace(*rng.uniform(8, 16, 2), 61), y, x, np.full(61, radius)]
+        if twig and rng.random() < 0.6:
+            fork = np.r_[path[30, :3], max(radius * rng.uniform(0.4, 0.8), 1)]
+            tip = fork + np.array([0, radius + twig - 3, rng.uniform(-12, 12), 0])
+            branches, forks = [*branches, path[:31], path[30:], np.array([fork, tip])], forks + 1
+        else:
+            branches.append(path)
+    share = fill_share([np.add(path, (0.5, 0.5, 0.5, 0)) for path in branches], shape, (1, 1, 1)).squeeze()
+    signal = ndimage.gaussian_filter(share, rng.uniform(0, 1)) + rng.normal(0, rng.uniform(0.02, 0.6), share.shape)
+    lengths = np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in branches])
+    chords, radii = sum(np.linalg.norm(path[-1] - path[0]) for path in branches), [path[0, 3] for path in branches]
+    truth = Statistics(lengths.sum(), forks, count, np.average(radii, weights=lengths), max(lengths.sum() / chords, 1))
+    volume, tubes = as_volume(share > 0.5 if mask else signal, (1.0,) * ndim), [p[:, 3 - ndim :] for p in branches]
+    return Case(volume, np.ones(share.shape, bool), as_tubes(tubes), truth)
+
+
+def wide_field(ndim, mask, seed):
+    return _lit("wide-field", seed)
+
+
+def swept_probe(ndim, mask, seed):
+    return _lit("swept-probe", seed)
+
+
+def _lit(name, seed):
+    """A scan from `qpai simulate`, at one wavelength. Wide vessels are hollow, and deep ones lie under the noise."""
+    device, grown = load_device(name), []
+    device = device.model_copy(update={"simulator": device.simulator.model_copy(update={"wavelengths_nm": (800,)})})
+
+    def recorded(*arguments):
+        grown.append(grow_vessel(*arguments))
+        return grown[-1]
+
+    with mock.patch.object(phantoms, "grow_vessel", recorded):
+        labelled = simulate_scan(device, seed, quality=0.02)
+    spacing = np.array(labelled.scan.spacing_mm)
+    corner = (phantoms.padded_grid(device)[0] * (0, 1, 1) + 0.5) * spacing
+    tubes, inside = as_tubes([path - (*corner, 0) for paths in grown for path in paths]), labelled.truth.tissue
+    return Case(labelled.scan, inside, tubes, true_statistics(tubes, inside, spacing))

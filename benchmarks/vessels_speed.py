@@ -41,7 +41,7 @@ def solvers():
     from napari_qpai.vessels.editing import decide
     from napari_qpai.vessels.energy import energy_of
     from napari_qpai.vessels.inference import feasible_start, sample_posterior
-    from napari_qpai.vessels.measures import intervals
+    from napari_qpai.vessels.intervals import intervals
     from napari_qpai.vessels.settings import NetworkSettings
     from napari_qpai.vessels.solvers.map_solver import solve_map
 
@@ -59,7 +59,7 @@ def solvers():
     graph = random_graph(4000, 10_000, 0)
     network = infer_network(graph, NetworkSettings(samples=200, time_limit_s=1))
     after = timed("One decision among 10,000 edges", lambda: decide(network, network.doubtful()[0], True))
-    timed("Intervals of 10,000 edges", lambda: intervals(after.graph, after.posterior.samples))
+    timed("Intervals of 10,000 edges", lambda: intervals(after))
 
 
 def image(ndim, tiles):

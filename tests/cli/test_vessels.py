@@ -11,6 +11,7 @@ from napari_qpai import read_scan
 from napari_qpai.cli.main import main
 from napari_qpai.vessels.models import load_model
 from napari_qpai.vessels.training.synthesis import simulate_example
+from napari_qpai.workflows.network_outputs import FILES
 
 
 def qpai(*words):
@@ -64,7 +65,7 @@ def test_bad_input_is_one_line_and_status_2(chain, capsys):
     np.save("mask.npy", np.eye(9))
     for words, cause in (
         (("vessels", chain, "--out", "out"), "--overwrite"),
-        (("vessels", "out/network.graphml", "--out", "out", "--overwrite"), "replace the input"),
+        (("vessels", "out/network.graphml", "--out", "out", "--overwrite"), "is the input"),
         (("vessels", "none.graphml", "--out", "new"), "cannot be read"),
         (("vessels", chain, "--out", chain), "not a folder"),
         (("vessels", chain, "--samples", 0, "--out", "new"), "samples"),
@@ -80,6 +81,48 @@ def test_bad_input_is_one_line_and_status_2(chain, capsys):
         assert qpai(*words) == 2
         (line,) = capsys.readouterr().err.splitlines()
         assert cause in line
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_users_own_file_is_never_replaced_or_deleted(chain, name, capsys):
+    (path := Path("out", name)).parent.mkdir()
+    if path.suffix == ".tif":
+        tifffile.imwrite(path, np.eye(9, dtype=np.uint8))
+    else:
+        path.write_text(Path(chain).read_text() if path.suffix == ".graphml" else "edge,mine")
+    before = path.read_bytes()
+    assert qpai("vessels", chain, "--samples", 8, "--out", "out", "--overwrite") == 2
+    assert "never replaced" in capsys.readouterr().err
+    assert [each.read_bytes() for each in Path("out").iterdir()] == [before]
+
+
+def test_overwrite_replaces_earlier_results_but_no_input_and_nothing_else(chain):
+    bar = np.pad(np.ones((4, 30), np.uint8), 8)
+    np.save("bar.npy", bar)
+    Path("slices").mkdir()
+    for index in range(3):
+        tifffile.imwrite(f"slices/{index}.tif", bar)
+    for _ in range(2):
+        assert qpai("vessels", "bar.npy", "--samples", 8, "--out", "out", "--overwrite") == 0
+        assert qpai("compare-samplers", chain, "--samples", 8, "--repeats", 1, "--out", "ours.png", "--overwrite") == 0
+    for name in ("mine.svg", "table.csv", "ours.pdf"):
+        Path(name).write_text("mine")
+    annotated = nx.read_graphml("out/network.graphml")
+    nx.set_edge_attributes(annotated, 1, "annotated")
+    Path("edited").mkdir()
+    nx.write_graphml(annotated, "edited/network.graphml")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    for words in (
+        ("vessels", "out/branches.tif", "--out", "out"),
+        ("vessels", "bar.npy", "--mask", "out/branches.tif", "--out", "out"),
+        ("vessels", "slices", "--out", "slices"),
+        ("vessels", "bar.npy", "--out", "edited"),
+        ("train-vessels", "--images", "bar.npy", "--labels", "bar.npy", "--out", "bar.npy"),
+        ("train-vessels", "--from-scratch", "2d", "--out", "mine.svg"),
+        *(("compare-samplers", chain, "--out", name) for name in ("mine.svg", "table.svg", "ours.pdf")),
+    ):
+        assert qpai(*words, "--overwrite") == 2
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
 
 
 def test_compare_samplers_shows_that_only_perturbation_is_biased(chain, tmp_path):
@@ -101,7 +144,8 @@ def test_a_model_trained_on_labels_is_used():
     np.save("image.npy", example.image)
     np.save("labels.npy", example.tubes.nearest(example.image.shape, example.tubes.radius)[0] >= 0)
     quick = ("--steps", 3, "--simulated", 4, "--out", "model.npz")
-    assert qpai("train-vessels", "--images", "image.npy", "--labels", "labels.npy", *quick) == 0
+    load_model(3).save(Path("model.npz"))
+    assert qpai("train-vessels", "--images", "image.npy", "--labels", "labels.npy", *quick, "--overwrite") == 0
     assert qpai("vessels", "image.npy", "--model", "model.npz", "--samples", 8, "--out", "out") == 0
     trained = load_model(2, Path("model.npz"))
     assert (trained.regressor["head"] != load_model(2).regressor["head"]).any()

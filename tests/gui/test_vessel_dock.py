@@ -7,6 +7,7 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QMessageBox
 
+from napari_qpai import QpaiError
 from napari_qpai.gui.vessels import jobs
 from napari_qpai.gui.vessels.dock import VesselDock
 from napari_qpai.gui.vessels.layers import BRANCHES, MARGINAL, NETWORK, QUESTION
@@ -94,6 +95,17 @@ def test_find_slide_review_undo_and_export(vessels, qtbot, tmp_path, monkeypatch
     dock.settle()
     assert dock.shown.network.graph.decided[[doubtful, clicked]].tolist() == [1, -1]
     assert tuple(viewer.layers[NETWORK].translate) == (5, -2)
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
+    with pytest.raises(QpaiError, match="is the input"):
+        dock.export(tmp_path)
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "edges.csv").write_text("mine")
+    with pytest.raises(QpaiError, match="never replaced"):
+        dock.export(mine)
+    for _ in range(2):
+        dock.export(tmp_path / "other")
+        dock.settle()
+        assert "The network is in" in dock.job.message.text()
 
 
 def test_masks_empty_images_bad_settings_and_cancel(vessels, qtbot, monkeypatch):

@@ -7,6 +7,7 @@ import nibabel
 import nrrd
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from napari_qpai import infer_network, read_scan
@@ -58,7 +59,10 @@ def test_coordinates_lie_in_the_sources_world(tmp_path, draw_tubes, kind, option
     write_network(infer_network(reopened, QUICK), tmp_path / "again")
     start, stop = ORIGIN + LINE[:, :ndim] @ STEPS.T[:ndim]
     for folder in (tmp_path / "first", tmp_path / "again"):
+        voxels, header = nrrd.read(str(folder / "centrelines.nrrd"))
+        drawn = header["space origin"] + np.argwhere(voxels) @ header["space directions"]
         points = exported_points(folder)
+        assert KDTree(points).query(drawn)[0].max() < 0.4
         along = (points - start) @ (stop - start) / np.sum((stop - start) ** 2)
         assert np.linalg.norm(points - start - np.outer(along, stop - start), axis=1).max() < 0.2
         assert (along.min(), along.max()) == pytest.approx((0, 1), abs=0.1)

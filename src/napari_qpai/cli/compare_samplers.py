@@ -31,24 +31,24 @@ def compare_samplers(
     seed
         Seeds the first run, and the random graphs.
     overwrite
-        Replace the figure and its table.
+        Replace an earlier comparison's figure and table.
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.errors import QpaiError
     from napari_qpai.evaluation import network_samplers
     from napari_qpai.evaluation.saving import FIGURE_ENDINGS, save_figure
     from napari_qpai.io.network_graphml import read_graph
+    from napari_qpai.workflows.network_outputs import check_comparison_free
     from napari_qpai.workflows.tables import write_table
 
     if out.suffix.lower() not in FIGURE_ENDINGS:
         raise QpaiError(f"End the figure's name with one of {', '.join(FIGURE_ENDINGS)}.")
-    for path in (out, out.with_suffix(".csv")):
-        if path.exists() and not overwrite:
-            raise QpaiError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+    check_comparison_free(out, graphs, overwrite)
     small = [network_samplers.small_part(read_graph(path), PART_EDGES) for path in graphs]
     small = small or [network_samplers.random_graph(12, PART_EDGES, seed + index) for index in range(5)]
     with progress_bar() as progress:
         runs = network_samplers.compare_samplers(small, samples, repeats, seed, progress)
+    check_comparison_free(out, graphs, overwrite)  # a file may have come meanwhile
     save_figure(network_samplers.comparison_figure(runs), out)
     write_table(out.with_suffix(".csv"), runs)
     print("Mean absolute error of the marginals")

@@ -46,7 +46,7 @@ def train_vessels(
     graphs
         GraphML files whose true edges have annotated = 1, or corrected networks. Prints the most likely costs.
     overwrite
-        Replace the model file.
+        Replace an earlier vessel model.
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.errors import QpaiError
@@ -54,8 +54,10 @@ def train_vessels(
     from napari_qpai.io.masks import read_mask
     from napari_qpai.io.network_graphml import read_annotated_graph
     from napari_qpai.io.read import read_scan
+    from napari_qpai.vessels.models import shipped_model_path
     from napari_qpai.vessels.training.costs import fit_costs
     from napari_qpai.vessels.training.train import train_model
+    from napari_qpai.workflows.network_outputs import check_model_free
     from napari_qpai.workflows.vessel_training import LabelledImage, cost_flags, train_on_labels
 
     settings = settings or TrainingSettings()
@@ -71,10 +73,8 @@ def train_vessels(
             costs = fit_costs(found, annotations, settings.seed, progress)
         print(cost_flags(costs))
         return
-    if out.is_dir() or (out.exists() and any(path.exists() and out.samefile(path) for path in images + labels + masks)):
-        raise QpaiError(f"{out} is a folder or an input. Choose another name for the model.")
-    if out.exists() and not overwrite:
-        raise QpaiError(f"{out} exists. Choose another name, or replace it with --overwrite.")
+    inputs = (*images, *labels, *masks, *(map(shipped_model_path, (2, 3)) if images else ()))
+    check_model_free(out, inputs, overwrite)
     labelled = []
     for index, path in enumerate(images):
         image = read_scan(path, read)
@@ -86,5 +86,6 @@ def train_vessels(
         else:
             model = train_on_labels(labelled, NetworkSettings(dark=dark, max_radius=max_radius), settings, progress)
         model.save(partial)
+        check_model_free(out, inputs, overwrite)  # a file may have come during the training
     print(f"Trained on {model.training}. Its costs are {cost_flags(model.costs)}.")
     print(f"Use it with: qpai vessels IMAGE --model {out}" + " --dark" * dark)

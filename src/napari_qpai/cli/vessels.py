@@ -26,7 +26,7 @@ def vessels(
     Parameters
     ----------
     source
-        An image, a binary mask, or a hypothesis graph (.graphml) whose edges carry a probability.
+        An image, a mask with any labels, or a hypothesis graph (.graphml) whose edges carry a probability.
     out
         The folder for the images, tables, network.graphml and network.swc.
     mask
@@ -34,7 +34,7 @@ def vessels(
     frame
         Which frame of a series, from 0.
     overwrite
-        Replace earlier results in the folder.
+        Replace an earlier network in the folder. No other file is ever replaced.
     """
     from napari_qpai.cli.progress import progress_bar
     from napari_qpai.core.errors import QpaiError
@@ -43,10 +43,11 @@ def vessels(
     from napari_qpai.io.network_graphml import is_graph, read_graph
     from napari_qpai.io.read import read_scan
     from napari_qpai.vessels.inference import infer_network
-    from napari_qpai.workflows.network_results import check_free, write_network
+    from napari_qpai.workflows.network_outputs import check_free
+    from napari_qpai.workflows.network_results import write_network
     from napari_qpai.workflows.network_tables import summary
 
-    check_free(out, (source, mask), overwrite)
+    check_free(out, (source, mask, settings.model if settings else None), overwrite)
     if is_graph(source) and (mask or read or frame is not None):
         raise QpaiError("--mask, --frame and the reading options apply to an image, not to a graph.")
     volume = None if is_graph(source) else read_scan(source, read)
@@ -56,6 +57,8 @@ def vessels(
     with progress_bar() as progress:
         network = infer_network(volume or read_graph(source), settings, mask=inside, progress=part(progress, 0, 0.9))
         writing = part(progress, 0.9, 1)
-        statistics = write_network(network, out, selection, like=volume, overwrite=overwrite, progress=writing)
+        statistics = write_network(
+            network, out, selection, like=volume, overwrite=overwrite, inputs=[mask], progress=writing
+        )
     print(summary(network, statistics))
     print(f"Results are in {out}")

@@ -110,9 +110,8 @@ def _read(path: Path, annotated: bool) -> tuple[HypothesisGraph, BoolArray]:
         edges, number = _edges(parsed), {name: index for index, name in enumerate(parsed)}
         ends = np.array([(number[edge.source], number[edge.target]) for edge in edges], np.int64).reshape(-1, 2)
         paths, probability = _paths(parsed, edges, ends, header), _column(edges, "probability")
-        graph = HypothesisGraph(
-            tuple(parsed), ends, probability, paths, header.costs, header.loops, _decisions(edges), header.known_tracing
-        )
+        graph = HypothesisGraph(tuple(parsed), ends, probability, paths, header.costs, header.loops, _decisions(edges))
+        graph = replace(graph, tracing=header.known_tracing, source=path.absolute())
         truth = "annotated" if any("annotated" in edge.attributes for edge in edges) else "in_map"
         if annotated and not any(truth in edge.attributes for edge in edges):
             raise QpaiError("No edge has the attribute 'annotated'. Set it to 1 on the true vessels.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -84,6 +85,8 @@ class HypothesisGraph:
     """The user's word on each edge: ACCEPTED, UNDECIDED or REJECTED."""
     tracing: Tracing | None = None
     """None for a graph from elsewhere."""
+    source: Path | None = None
+    """The file that it was read or traced from, which no export may replace."""
 
     def __post_init__(self) -> None:
         count = len(self.probability)

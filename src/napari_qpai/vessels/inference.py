@@ -41,8 +41,9 @@ def infer_network(
             raise QpaiError("A mask applies to an image, not to a graph.")
         graph = source
     else:
-        graph, found = build_graph(_as_volume(source), mask, settings, part(progress, 0, 0.5))
-        notes, progress = list(found), part(progress, 0.5, 1)
+        volume = _as_volume(source)
+        graph, found = build_graph(volume, mask, settings, part(progress, 0, 0.5))
+        graph, notes, progress = replace(graph, source=volume.source), list(found), part(progress, 0.5, 1)
     loops = graph.loops if settings.loops is None else settings.loops
     graph = replace(graph, costs=settings.costs(graph.costs), loops=loops)
     energy, free = energy_of(graph), graph.decided == UNDECIDED

@@ -5,10 +5,27 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_qpai.core.arrays import BoolArray
+from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.vessels.drawing import tubes_of
 from napari_qpai.vessels.graph import HypothesisGraph
 from napari_qpai.vessels.measures import branches
+
+
+def clearance(graph: HypothesisGraph, state: BoolArray) -> FloatArray:
+    """For each edge of a traced network, from 0 on another branch's centreline to 1 where it is clear of all others."""
+    paths, found = graph.known_paths(), np.ones(len(state))
+    if not state.any() or not graph.tracing:
+        return found
+    label, edges, middle = branches(graph, state).label, np.flatnonzero(state), paths.tips.mean(1)
+    tubes, owner = tubes_of(paths, state)
+    points, piece = tubes.points(graph.tracing.voxel)
+    reach = tubes.radius[piece] + 2 * graph.tracing.voxel  # the wall's blur, and the error of the radius
+    near = KDTree(middle[edges]).query_ball_point(points, reach)
+    point, edge = np.repeat(np.arange(len(near)), [*map(len, near)]), edges[np.concatenate(near).astype(int)]
+    other = label[edge] != label[owner[piece[point]]]
+    point, edge = point[other], edge[other]
+    np.minimum.at(found, edge, np.linalg.norm(middle[edge] - points[point], axis=1) / reach[point])
+    return found
 
 
 def with_junction_radii(graph: HypothesisGraph, state: BoolArray) -> HypothesisGraph:
@@ -16,24 +33,13 @@ def with_junction_radii(graph: HypothesisGraph, state: BoolArray) -> HypothesisG
 
     If a branch has no clear edge, the one that stands out farthest serves.
     """
-    paths, label = graph.known_paths(), branches(graph, state).label
-    edges = np.flatnonzero(state & (paths.length > 0))
-    if not len(edges) or not graph.tracing:
+    paths, label, standing = graph.known_paths(), branches(graph, state).label, clearance(graph, state)
+    edges, radius, middle = np.flatnonzero(state & (paths.length > 0)), paths.radius.copy(), paths.tips.mean(1)
+    if not len(edges):
         return graph
-    voxel = graph.tracing.voxel
-    tubes, owner = tubes_of(paths, state)
-    points, piece = tubes.points(voxel)
-    middle = paths.tips.mean(1)
-    reach = tubes.radius[piece] + 2 * voxel  # the wall's blur, and the error of the radius
-    near = KDTree(middle[edges]).query_ball_point(points, reach)
-    point, edge = np.repeat(np.arange(len(near)), [*map(len, near)]), edges[np.concatenate(near).astype(int)]
-    other = label[edge] != label[owner[piece[point]]]
-    point, edge = point[other], edge[other]
-    clearance = np.ones(len(state))
-    np.minimum.at(clearance, edge, np.linalg.norm(middle[edge] - points[point], axis=1) / reach[point])
-    radius, edges = paths.radius.copy(), edges[np.argsort(label[edges], kind="stable")]
+    edges = edges[np.argsort(label[edges], kind="stable")]
     for branch in np.split(edges, np.flatnonzero(np.diff(label[edges])) + 1):
-        is_clear = clearance[branch] == clearance[branch].max()
+        is_clear = standing[branch] == standing[branch].max()
         clear, buried = branch[is_clear], branch[~is_clear]
         nearest = np.linalg.norm(middle[buried, None] - middle[clear], axis=2).argmin(1)
         radius[buried] = np.minimum(radius[buried], radius[clear[nearest]])

@@ -36,7 +36,7 @@ def _are_labels(values: FloatArray, inside: BoolArray, background: float) -> boo
         along, valid = np.moveaxis(values, axis, 0), np.moveaxis(inside, axis, 0)
         first, second, pairs = along[:-1], along[1:], valid[:-1] & valid[1:]
         steps, within = pairs & (first != second), pairs & (first != background) & (second != background)
-        flat += np.count_nonzero(within & ~steps)
+        flat += int(np.count_nonzero(within & ~steps))
         if np.count_nonzero(within & steps) > values.size / 4:  # any noisy image, before it costs memory
             return False
         outline.append(np.where(first == background, second, first)[steps & ~within])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_qpai.core.arrays import Array
-from napari_qpai.core.files import folder_aside, refuse_to_replace
+from napari_qpai.core.files import folder_aside
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.io.network_graphml import write_graph
@@ -18,20 +18,10 @@ from napari_qpai.vessels.drawing import branch_labels, draw_paths
 from napari_qpai.vessels.graph import Grid
 from napari_qpai.vessels.network import Network
 from napari_qpai.vessels.settings import EdgeSelection
+from napari_qpai.workflows.network_outputs import FILES, check_free
 from napari_qpai.workflows.network_tables import branch_table, edge_table, statistics_table
 from napari_qpai.workflows.tables import write_table
 from napari_qpai.workflows.turns import sole_use
-
-IMAGES = ("centrelines.tif", "probability.tif", "branches.tif")
-FILES = (*IMAGES, "network.swc", "edges.csv", "branches.csv", "network_statistics.csv", "network.graphml")
-
-
-def existing_results(folder: Path) -> list[Path]:
-    return [folder / name for name in FILES if (folder / name).exists()]
-
-
-def check_free(folder: Path, inputs: Sequence[Path | None] = (), overwrite: bool = False) -> None:
-    refuse_to_replace(folder, FILES, inputs, "input", overwrite)
 
 
 def write_network(
@@ -41,14 +31,16 @@ def write_network(
     *,
     like: Volume | None = None,
     overwrite: bool = False,
+    inputs: Sequence[Path | None] = (),
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """Write all files aside, then move them in, and return the statistics. `like` is the network's image.
 
-    SWC needs a graph with positions, and the images one that came from an image.
+    SWC needs a graph with positions, and the images one that came from an image. The network's own source is never
+    replaced, and nor are the further `inputs`.
     """
     folder, graph, kept = Path(folder), network.graph, network.kept(selection or EdgeSelection())
-    inputs = [like.source] if like else []
+    inputs = [*inputs, like.source if like else None, graph.source, network.settings.model]
     check_free(folder, inputs, overwrite)
     edges, statistics = edge_table(network, kept), statistics_table(network, kept, part(progress, 0, 0.2))
     attributes = edges.drop(columns=["source", "target", "unit"], errors="ignore").to_dict("list")
@@ -66,6 +58,8 @@ def write_network(
         def write_image(path: Path, image: Array) -> None:
             plain = replace(template, data=image, axes=template.spatial_axes, wavelengths_nm=None, unit="", note="")
             write_volume(path, replace(plain, name=path.stem))
+            if template.placement.directions:  # TIFF has no field for them, nor for an origin
+                write_volume(path.with_suffix(".nrrd"), replace(plain, name=path.stem))
 
         writers |= {
             "centrelines.tif": lambda path: write_image(path, draw_paths(graph, kept.astype(np.uint8))),
@@ -80,7 +74,7 @@ def write_network(
         with sole_use("moving results", folder, wait_seconds=60):
             check_free(folder, inputs, overwrite)  # another run may have finished meanwhile
             for name in FILES:
-                if name in writers:
+                if (aside / name).exists():
                     (aside / name).replace(folder / name)
                 else:  # so that no file of an earlier run passes for part of this one
                     (folder / name).unlink(missing_ok=True)

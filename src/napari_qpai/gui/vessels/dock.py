@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QEvent, QSize, QTimer
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
-from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import button, column, form, row, scrolling, text_label
@@ -24,7 +24,8 @@ from napari_qpai.gui.worker import JobBar
 from napari_qpai.vessels.drawing import branch_labels
 from napari_qpai.vessels.editing import decide
 from napari_qpai.vessels.inference import infer_network
-from napari_qpai.workflows.network_results import existing_results, write_network
+from napari_qpai.workflows.network_outputs import check_free
+from napari_qpai.workflows.network_results import write_network
 from napari_qpai.workflows.network_tables import search_summary
 
 if TYPE_CHECKING:
@@ -141,12 +142,21 @@ class VesselDock(QWidget):
         shown, selection = self.shown, self.slider.selection()
         if not (folder := folder or controls.ask_folder(self, "Export the network to")):
             return
-        overwrite, question = bool(existing_results(folder)), f"{folder.name} already holds a network. Replace it?"
-        if overwrite and not controls.confirm(self, question):
-            return
+        inputs, overwrite = [*self.source.files(), shown.network.graph.source], False
+        try:
+            check_free(folder, inputs)
+        except WouldReplace:
+            if not (overwrite := controls.confirm(self, f"{folder.name} already holds a network. Replace it?")):
+                return
         self.job.start(
             lambda progress: write_network(
-                shown.network, folder, selection, like=shown.image, overwrite=overwrite, progress=progress
+                shown.network,
+                folder,
+                selection,
+                like=shown.image,
+                overwrite=overwrite,
+                inputs=inputs,
+                progress=progress,
             ),
             lambda _: self.job.say(f"The network is in {folder}"),
         )

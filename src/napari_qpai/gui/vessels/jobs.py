@@ -9,6 +9,8 @@ from napari_qpai.gui.vessels.shown import Shown
 from napari_qpai.gui.vessels.source_panel import SourcePanel
 from napari_qpai.io.network_graphml import read_graph
 from napari_qpai.vessels.inference import infer_network
+from napari_qpai.vessels.models import shipped_model_path
+from napari_qpai.workflows.network_outputs import check_model_free
 
 
 def find_vessels(source: SourcePanel) -> Callable[[Progress], Shown]:
@@ -43,12 +45,13 @@ def train(source: SourcePanel) -> Callable[[Path, Progress], Path]:
     settings, grid = source.settings(), source.grid()
     if source.labels.value is None:
         raise QpaiError("Paint the vessels on a Labels layer first.")
-    image = source.read_image(grid)
+    image, inputs = source.read_image(grid), [*source.files(), *map(shipped_model_path, (2, 3))]
     vessels, mask = (source.read_painted(choice, grid) for choice in (source.labels, source.mask))
 
     def job(path: Path, progress: Progress) -> Path:
         from napari_qpai.workflows.vessel_training import LabelledImage, train_on_labels  # scikit-learn is slow to load
 
+        check_model_free(path, inputs, overwrite=True)  # the dialog has asked
         model = train_on_labels([LabelledImage(image(), vessels(), mask())], settings, progress=progress)  # type: ignore[arg-type]
         progress(1, "Saving the model")
         model.save(path)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -17,7 +18,7 @@ from napari_qpai.gui.controls import Choice, button, form, row, spin
 from napari_qpai.gui.drawn import Drawn
 from napari_qpai.gui.grid import Grid, leading_index, upright
 from napari_qpai.gui.kept_layer import KeptValues
-from napari_qpai.gui.volumes import volume_from_layer
+from napari_qpai.gui.volumes import OPTIONS_KEY, source_path, volume_from_layer
 from napari_qpai.vessels.settings import NetworkSettings, Sampler
 
 DEFAULTS = NetworkSettings()
@@ -37,6 +38,8 @@ class SourcePanel:
         self.image = Choice("An image of vessels, such as a signal or absorption, or a Labels layer that covers them.")
         self.mask = Choice("Look for vessels only where this Labels layer is painted.")
         self.labels = Choice("A Labels layer that covers every vessel within the mask, at its full width.")
+        kinds = [("guess", None), ("labels of vessels", True), ("grey levels", False)]
+        self.kind = Choice(NetworkSettings.help_for("labels"), kinds)
         self.dark = QCheckBox("dark vessels", toolTip=NetworkSettings.help_for("dark"))
         self.loops = QCheckBox("allow loops", toolTip="Allow cycles, for capillary beds and projections.")
         self.sampler = Choice(NetworkSettings.help_for("sampler"), [(name, name) for name in get_args(Sampler)])
@@ -53,6 +56,7 @@ class SourcePanel:
         choose = button("…", "Choose a model file.", self._choose_model)
         self.image_form = form(
             ("Image", self.image),
+            ("Its values", self.kind),
             ("Within", self.mask),
             row(self.dark, self.loops),
             fields["max_radius"],
@@ -77,7 +81,14 @@ class SourcePanel:
         values = {name: field.text().strip() or None for name, field in self.texts.items()}
         values |= {name: field.value() for name, field in self.numbers.items()}
         chosen = {"dark": self.dark.isChecked(), "loops": self.loops.isChecked(), "sampler": self.sampler.value}
+        chosen["labels"] = self.kind.value
         return NetworkSettings.model_validate(values | chosen)
+
+    def files(self) -> list[Path]:
+        """Those behind the viewer's layers, which no export may replace."""
+        layers = self._viewer.layers
+        paths = (source_path(layer) if OPTIONS_KEY in layer.metadata else layer.source.path for layer in layers)
+        return [Path(path) for path in paths if path]
 
     def grid(self) -> Grid:
         """The chosen image, at the frame on show."""
