@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 from scipy import optimize, special
-from vessels_cases import cluttered, phantom
+from vessels_cases import cluttered, phantom, wide_field
 
 from napari_qpai import infer_network
 from napari_qpai.vessels import hypotheses
@@ -28,6 +28,7 @@ from napari_qpai.vessels.working import prepare
 
 FIRST_SEED = 6 * 10**8  # far from the training images' and from those of vessels_coverage.py
 COUNTS = {cluttered: 280, phantom: 170}
+LIT_COUNTS = {wide_field: 100}  # of 3D scans only
 SETTINGS = NetworkSettings(samples=200, time_limit_s=2)  # as many samples as any run keeps
 LEVELS = np.array([[0.85], [0.95], [0.975]])  # the lower ones share the last one's shape, and steady it
 RIDGE, SMOOTHING, FOLDS = 2, 0.05, 5
@@ -36,7 +37,7 @@ RIDGE, SMOOTHING, FOLDS = 2, 0.05, 5
 def traced(ndim, mask):
     """Rows of (the graph as the classifier scores it, its gap features, its true edges, the true statistics)."""
     with mock.patch.object(hypotheses, "load_calibration", lambda _: Calibration(np.zeros(5), {})):
-        for generator, count in COUNTS.items():
+        for generator, count in (COUNTS | LIT_COUNTS if ndim == 3 and not mask else COUNTS).items():
             for index in range(count):
                 case = generator(ndim, mask, FIRST_SEED + 10**4 * mask + index)
                 graph = replace(hypotheses.build_graph(case.volume, case.inside, SETTINGS)[0], loops=case.loops)

@@ -1,13 +1,13 @@
 """How often the 95% intervals hold the true statistics, on simulated masks and scans that they were not fitted to.
 
-`cluttered` and `phantom` are new draws from the generators of the fit. `drawn` and `lit` had no part in it.
+`drawn` and `swept_probe` have no part in the fit. The others are new draws from its generators.
 """
 
 import argparse
 import time
 
 import numpy as np
-from vessels_cases import cluttered, drawn, lit, phantom
+from vessels_cases import cluttered, drawn, phantom, swept_probe, wide_field
 
 from napari_qpai import infer_network
 from napari_qpai.vessels.intervals import intervals
@@ -17,7 +17,7 @@ from napari_qpai.vessels.settings import NetworkSettings
 KINDS = [
     (generator, ndim, mask) for mask in (True, False) for generator in (drawn, phantom, cluttered) for ndim in (2, 3)
 ]
-KINDS.append((lit, 3, False))
+KINDS += [(wide_field, 3, False), (swept_probe, 3, False)]
 IS_COUNT = np.isin(Statistics._fields, ("branch_points", "trees"))
 
 
@@ -44,9 +44,9 @@ def report(name, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=80, help="of each kind")
+    parser.add_argument("--cases", type=int, default=100, help="of each kind")
     parser.add_argument("--samples", type=int, default=200, help="200 are kept of any number")
-    parser.add_argument("--first-seed", type=int, default=7 * 10**8)
+    parser.add_argument("--first-seed", type=int, default=71 * 10**7)
     arguments, pooled = parser.parse_args(), {"masks": [], "scans": []}
     print(f"| Coverage in % (median width) | {' | '.join(Statistics._fields)} |\n{'|---' * 6}|")
     for generator, ndim, mask in KINDS:

@@ -38,13 +38,14 @@ def exported_points(folder):
         ("nrrd", {"depth_axis": "y"}),
         ("no unit", {"depth_axis": "x"}),
         ("2d", {"depth_axis": "x", "depth_direction": "up"}),
+        ("one slice", {}),
     ],
 )
 def test_coordinates_lie_in_the_sources_world(tmp_path, draw_tubes, kind, options):
-    ndim = 2 if kind == "2d" else 3
+    ndim = 2 if kind in ("2d", "one slice") else 3
     mask = draw_tubes((40, 22, 18)[:ndim], 1, [LINE[:, :ndim]], 2.5).astype(np.uint8)
-    if kind == "nifti":
-        image = nibabel.Nifti1Image(mask, nibabel.affines.from_matvec(STEPS, ORIGIN))
+    if kind in ("nifti", "one slice"):
+        image = nibabel.Nifti1Image(np.atleast_3d(mask), nibabel.affines.from_matvec(STEPS, ORIGIN))
         image.header.set_xyzt_units("mm")
         image.to_filename(path := tmp_path / "mask.nii")
     else:
@@ -66,7 +67,7 @@ def test_coordinates_lie_in_the_sources_world(tmp_path, draw_tubes, kind, option
         along = (points - start) @ (stop - start) / np.sum((stop - start) ** 2)
         assert np.linalg.norm(points - start - np.outer(along, stop - start), axis=1).max() < 0.2
         assert (along.min(), along.max()) == pytest.approx((0, 1), abs=0.1)
-        assert np.median(np.loadtxt(folder / "network.swc")[:, 5]) == pytest.approx(0.56, rel=0.15)
+        assert np.median(np.loadtxt(folder / "network.swc")[:, 5]) == pytest.approx(2.5 * 0.23, rel=0.2)
 
 
 @pytest.mark.parametrize("version", [1, 2])

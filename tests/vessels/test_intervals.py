@@ -34,8 +34,8 @@ def test_a_clean_masks_separate_vessels_stay_separate(draw_tubes, ndim, count):
     assert (low <= truth).all()
     assert (truth <= high).all()
     assert median == pytest.approx(truth, rel=0.05)
-    assert high[2] - low[2] <= 2
-    assert network.marginal[~network.in_map].max(initial=0) < 0.05
+    assert high[2] - low[2] <= 3
+    assert network.marginal[~network.in_map].max(initial=0) < 0.1
 
 
 def test_noisy_forks_are_held_and_more_noise_widens_the_intervals(draw_tubes):

@@ -14,8 +14,9 @@ from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError, describe_invalid
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.settings import Settings
-from napari_qpai.core.volume import Placement
+from napari_qpai.core.volume import Placement, Vector
 from napari_qpai.io.network_axes import axis_names, from_xyz, to_xyz
+from napari_qpai.io.record import Slab
 from napari_qpai.vessels.graph import (
     ACCEPTED,
     MAX_VOXELS,
@@ -49,6 +50,7 @@ class Header(Settings):
     shape: tuple[PositiveInt, ...] = ()
     spacing: tuple[Step, ...] = ()
     placement: Placement = Placement()
+    slab: tuple[Literal[0, 1, 2], Vector] | None = None
     world_steps: tuple[Step, ...] = ()
     tracing: Tracing | None = None
 
@@ -69,7 +71,10 @@ class Header(Settings):
 
     @property
     def grid(self) -> Grid | None:
-        return Grid(self.shape, self.spacing, self.placement, self.world_steps) if self.shape else None
+        placement = self.placement
+        if self.slab:
+            placement = Slab(**vars(placement), thin_axis=self.slab[0], thin_step=self.slab[1])
+        return Grid(self.shape, self.spacing, placement, self.world_steps) if self.shape else None
 
     @property
     def grid_of_coordinates(self) -> Grid | None:
@@ -208,6 +213,8 @@ def write_graph(path: Path, network: Network, columns: dict[str, list[Any]]) -> 
     """The whole hypothesis graph, with one attribute for each of the edges' `columns`. Blanks are left out."""
     graph, paths = network.graph, network.graph.paths
     image = vars(paths.grid) | {"tracing": graph.tracing} if paths and paths.grid else {}
+    if isinstance(slab := image.get("placement"), Slab):
+        image["slab"] = slab.thin_axis, slab.thin_step
     header = Header(version=2, costs=graph.costs, loops=graph.loops, unit=paths.unit if paths else "px", **image)  # type: ignore[arg-type]
     written = nx.MultiGraph(qpai=header.model_dump_json(), settings=network.settings.model_dump_json())
     written.add_nodes_from(graph.names)

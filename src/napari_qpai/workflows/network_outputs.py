@@ -1,14 +1,16 @@
 """Which files the vessel commands may replace: those that they wrote, and that are no input of the run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from napari_qpai.core.errors import QpaiError, WouldReplace
+from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.files import guard
 from napari_qpai.core.model_file import read_model_file
 from napari_qpai.io.network_swc import SWC_TITLE
 from napari_qpai.io.read import list_images
 from napari_qpai.vessels.models import Header
+from napari_qpai.workflows.own_files import is_own
 
 IMAGES = tuple(f"{name}.{kind}" for kind in ("tif", "nrrd") for name in ("centrelines", "probability", "branches"))
 FIRST_LINES = {
@@ -31,29 +33,8 @@ def check_model_free(path: Path, inputs: Inputs, overwrite: bool) -> None:
 
 
 def check_comparison_free(figure: Path, inputs: Inputs, overwrite: bool) -> None:
-    table = figure.with_suffix(".csv")
-
-    def is_own(path: Path) -> bool:
-        drawn = path == table or any(mark in path.read_bytes() for mark in (b"Matplotlib", b"napari-qpai"))
-        return drawn and _head(table).startswith(RUNS_HEADING)
-
-    guard([figure, table], inputs, overwrite, is_own)
-
-
-def guard(targets: Iterable[Path], inputs: Inputs, overwrite: bool, is_own: Callable[[Path], bool]) -> None:
-    """A folder among the inputs, such as one of slices, takes no new file either."""
-    targets, present = list(targets), [path for path in inputs if path and path.exists()]
-    folder, taken = targets[0].parent, [path for path in targets if path.exists() or path.is_symlink()]
-    if folder.exists() and not folder.is_dir():
-        raise QpaiError(f"{folder} is a file, not a folder.")
-    for path in (folder, *taken):
-        if path.exists() and any(map(path.samefile, present)):
-            raise QpaiError(f"{path} is the input, which is never replaced. Write somewhere else.")
-    for path in taken:
-        if not (path.is_file() and is_own(path)):
-            raise QpaiError(f"{path} already exists and is not as qpai wrote it, so it is never replaced. Move it.")
-    if taken and not overwrite:
-        raise WouldReplace(f"{taken[0]} already exists. Write somewhere else, or replace it with --overwrite.")
+    targets = [figure, figure.with_suffix(".csv")]
+    guard(targets, inputs, overwrite, lambda p: is_own(p) if p == figure else _head(p).startswith(RUNS_HEADING))
 
 
 def _is_network_file(path: Path) -> bool:

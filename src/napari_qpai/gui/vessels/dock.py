@@ -12,6 +12,7 @@ from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import button, column, form, row, scrolling, text_label
+from napari_qpai.gui.opened_files import opened_files
 from napari_qpai.gui.steps import Steps
 from napari_qpai.gui.vessels import jobs
 from napari_qpai.gui.vessels.layers import QUESTION, NetworkLayers
@@ -108,7 +109,7 @@ class VesselDock(QWidget):
         self.job.start(job, self._show_run)
 
     def train(self, path: Path | None = None) -> None:
-        job = jobs.train(self.source)
+        job = jobs.train(self.source, opened_files(self.viewer.layers))
         if path := path or controls.ask_new_file(self, "Save the model", "vessel-model.npz", (".npz",)):
             self.job.start(lambda progress: job(path, progress), self._use_model)
 
@@ -142,7 +143,7 @@ class VesselDock(QWidget):
         shown, selection = self.shown, self.slider.selection()
         if not (folder := folder or controls.ask_folder(self, "Export the network to")):
             return
-        inputs, overwrite = [*self.source.files(), shown.network.graph.source], False
+        inputs, overwrite = [*opened_files(self.viewer.layers), shown.network.graph.source], False
         try:
             check_free(folder, inputs)
         except WouldReplace:

@@ -41,11 +41,11 @@ def open_graph(source: SourcePanel, path: Path) -> Callable[[Progress], Shown]:
     return job
 
 
-def train(source: SourcePanel) -> Callable[[Path, Progress], Path]:
+def train(source: SourcePanel, opened: list[Path]) -> Callable[[Path, Progress], Path]:
     settings, grid = source.settings(), source.grid()
     if source.labels.value is None:
         raise QpaiError("Paint the vessels on a Labels layer first.")
-    image, inputs = source.read_image(grid), [*source.files(), *map(shipped_model_path, (2, 3))]
+    image, inputs = source.read_image(grid), [*opened, *map(shipped_model_path, (2, 3))]
     vessels, mask = (source.read_painted(choice, grid) for choice in (source.labels, source.mask))
 
     def job(path: Path, progress: Progress) -> Path:

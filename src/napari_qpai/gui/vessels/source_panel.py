@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -18,7 +17,7 @@ from napari_qpai.gui.controls import Choice, button, form, row, spin
 from napari_qpai.gui.drawn import Drawn
 from napari_qpai.gui.grid import Grid, leading_index, upright
 from napari_qpai.gui.kept_layer import KeptValues
-from napari_qpai.gui.volumes import OPTIONS_KEY, source_path, volume_from_layer
+from napari_qpai.gui.volumes import volume_from_layer
 from napari_qpai.vessels.settings import NetworkSettings, Sampler
 
 DEFAULTS = NetworkSettings()
@@ -83,12 +82,6 @@ class SourcePanel:
         chosen = {"dark": self.dark.isChecked(), "loops": self.loops.isChecked(), "sampler": self.sampler.value}
         chosen["labels"] = self.kind.value
         return NetworkSettings.model_validate(values | chosen)
-
-    def files(self) -> list[Path]:
-        """Those behind the viewer's layers, which no export may replace."""
-        layers = self._viewer.layers
-        paths = (source_path(layer) if OPTIONS_KEY in layer.metadata else layer.source.path for layer in layers)
-        return [Path(path) for path in paths if path]
 
     def grid(self) -> Grid:
         """The chosen image, at the frame on show."""
