@@ -45,14 +45,15 @@ def cluttered(ndim, mask, seed):
     return Case(as_volume(image, (1.0,) * ndim), example.inside, example.tubes, truth, example.loops)
 
 
-def phantom(ndim, mask, seed):
+def phantom(ndim, mask, seed, zoom=1):
     """The vessels of `qpai simulate` on unequal voxels: an exact mask, or blurred, noisy and fading with depth."""
     rng = np.random.default_rng([ndim, seed])
     shape = rng.integers(32, 72, 3) if ndim == 3 else np.r_[1, rng.integers(80, 280, 2)]
+    shape = np.where(shape > 1, zoom * shape, 1)
     spacing = log_uniform(rng, 0.15, 0.35) * np.array([1, rng.choice([1, 1.5]), 1])
     box, flat, vessels, absorption = shape * spacing, np.array([ndim == 3, 1, 1]), [], np.zeros(shape)
     room = np.where(flat, box, 1e4)  # a 2D image is a projection, so no vessel leaves it through its plane
-    for _ in range(rng.integers(1, 6)):
+    for _ in range(zoom ** (ndim - 1) * rng.integers(1, 6)):
         start, heading = room * rng.uniform(0.15, 0.85, 3), rng.normal(size=3) * (0.3, 1, 1) * flat
         paths = grow_vessel(rng, start, heading, rng.uniform(0.45, 1.1), room, branching=rng.random() < 0.7)
         paths = [np.where([*flat, 1], path, spacing[0] / 2) for path in paths]
@@ -64,6 +65,11 @@ def phantom(ndim, mask, seed):
     image = absorption > 0.5 if mask else signal + rng.normal(0, rng.uniform(0.01, 0.55), signal.shape)
     inside = np.ones(image.shape, bool)
     return Case(as_volume(image, spacing), inside, tubes, true_statistics(tubes, inside, spacing))
+
+
+def large(ndim, mask, seed):
+    """With eight or nine times the voxels of a phantom, and as densely filled."""
+    return phantom(ndim, mask, seed, zoom=5 - ndim)
 
 
 def drawn(ndim, mask, seed):

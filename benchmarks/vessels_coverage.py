@@ -7,7 +7,7 @@ import argparse
 import time
 
 import numpy as np
-from vessels_cases import cluttered, drawn, phantom, swept_probe, wide_field
+from vessels_cases import cluttered, drawn, large, phantom, swept_probe, wide_field
 
 from napari_qpai import infer_network
 from napari_qpai.vessels.intervals import intervals
@@ -18,6 +18,7 @@ KINDS = [
     (generator, ndim, mask) for mask in (True, False) for generator in (drawn, phantom, cluttered) for ndim in (2, 3)
 ]
 KINDS += [(wide_field, 3, False), (swept_probe, 3, False)]
+LARGE_KINDS = [(large, ndim, mask) for mask in (True, False) for ndim in (2, 3)]
 IS_COUNT = np.isin(Statistics._fields, ("branch_points", "trees"))
 
 
@@ -46,10 +47,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100, help="of each kind")
     parser.add_argument("--samples", type=int, default=200, help="200 are kept of any number")
-    parser.add_argument("--first-seed", type=int, default=71 * 10**7)
+    parser.add_argument("--first-seed", type=int, default=72 * 10**7)
+    parser.add_argument("--large", action="store_true", help="images larger than those of the fit")
     arguments, pooled = parser.parse_args(), {"masks": [], "scans": []}
     print(f"| Coverage in % (median width) | {' | '.join(Statistics._fields)} |\n{'|---' * 6}|")
-    for generator, ndim, mask in KINDS:
+    for generator, ndim, mask in LARGE_KINDS if arguments.large else KINDS:
         seeds, source = arguments.first_seed + 10**4 * mask + np.arange(arguments.cases), "masks" if mask else "scans"
         rows = [run(generator(ndim, mask, int(seed)), arguments.samples) for seed in seeds]
         report(f"{ndim}D {source}, {generator.__name__}", rows)

@@ -1,5 +1,7 @@
 """The statistics of simulated vessels, as far as they lie in the image."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -16,6 +18,7 @@ def true_statistics(tubes: Tubes, inside: BoolArray, spacing: FloatArray | float
     """Trees that touch are joined where they are nearest, and four vessels that meet are two branch points.
 
     Every vessel counts, however faint, but for blobs and for stubs that stand out by less than their own width.
+    Tortuosity is the vessels' own, without those joins, which could make a hairpin of two straight vessels.
     """
     points, piece = tubes.points(float(np.min(spacing)) / 2)
     voxels = np.round(points / spacing).astype(int)
@@ -34,6 +37,7 @@ def true_statistics(tubes: Tubes, inside: BoolArray, spacing: FloatArray | float
     for a, b in pairs[np.argsort(apart)[: np.sum(apart < 1)]]:
         if join(tree, a, b):
             join(same, a, b)
+    unjoined = ends
     ends = components(np.c_[np.arange(len(nodes)), same], np.ones(len(nodes), bool), len(nodes))[ends]
     np.maximum.at(width, ends, radius[:, None])
 
@@ -48,4 +52,5 @@ def true_statistics(tubes: Tubes, inside: BoolArray, spacing: FloatArray | float
         shortest = host + 2 * found.radius if loose_ends == 1 else SHORTEST * found.radius
         state &= ~np.r_[False, (loose == loose_ends) & (found.length < shortest)][found.label]
     forks = np.maximum(degrees(ends, state, len(nodes)) - 2, 0).sum()
-    return measure(graph, state)._replace(branch_points=int(forks))
+    tortuosity = measure(replace(graph, ends=unjoined), state).tortuosity
+    return measure(graph, state)._replace(branch_points=int(forks), tortuosity=tortuosity)
