@@ -9,7 +9,7 @@ import numpy as np
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.vessels.calibration import load_calibration
-from napari_qpai.vessels.connectivity import degrees
+from napari_qpai.vessels.connectivity import components, degrees
 from napari_qpai.vessels.junctions import clearance
 from napari_qpai.vessels.measures import Statistics, branches, measure, sampled_range
 from napari_qpai.vessels.network import Network
@@ -19,6 +19,7 @@ COUNTS = [Statistics._fields.index(name) for name in ("branch_points", "trees")]
 RADIUS = Statistics._fields.index("mean_radius")
 RESOLUTION = 0.15  # voxels: a drawn tube's radius is off by up to this, by where it falls on the grid
 OTHER_SIDE = 0.25  # each margin is at least this share of the other, since a bias can turn on another kind of image
+LARGEST_FITTED_2D = 280**2  # pixels
 LEAST = Statistics(total_length=0, branch_points=0, trees=0, mean_radius=0, tortuosity=1)
 
 
@@ -37,6 +38,11 @@ def intervals(network: Network, progress: Progress = silent) -> FloatArray:
     margins = np.maximum(margins, OTHER_SIDE * margins[:, ::-1])
     margins[RADIUS] = np.maximum(margins[RADIUS], RESOLUTION / max(best[RADIUS] / graph.tracing.voxel, 0.5))
     low, high = (best + offset) * np.exp(margins * (-1, 1)).T - offset
+    if ndim == 2 and not graph.loops and np.prod(graph.paths.grid.shape) > LARGEST_FITTED_2D:
+        # Crossings multiply with size, and each that closes a loop leaves two false branch points where it is cut.
+        tree = components(graph.ends, network.in_map, len(graph.names))[graph.ends]
+        cut = np.sum((graph.probability > 0.5) & ~network.in_map & (tree[:, 0] == tree[:, 1]))
+        low[COUNTS[0]] = min(low[COUNTS[0]], best[COUNTS[0]] - 2 * cut)
     low[COUNTS], high[COUNTS] = np.ceil(low[COUNTS] - 1e-9), np.floor(high[COUNTS] + 1e-9)
     return np.stack([np.minimum(np.maximum(low, LEAST), median), median, np.maximum(high, median)], axis=1)
 
