@@ -12,6 +12,7 @@ from napari_qpai.vessels.connectivity import components
 from napari_qpai.vessels.energy import Energy, energy_of, greedy_state
 from napari_qpai.vessels.graph import ACCEPTED, UNDECIDED, HypothesisGraph
 from napari_qpai.vessels.hypotheses import build_graph
+from napari_qpai.vessels.junctions import with_junction_radii
 from napari_qpai.vessels.network import Network
 from napari_qpai.vessels.settings import NetworkSettings
 from napari_qpai.vessels.solvers.exact import exact_posterior
@@ -40,8 +41,9 @@ def infer_network(
             raise QpaiError("A mask applies to an image, not to a graph.")
         graph = source
     else:
-        graph, found = build_graph(_as_volume(source), mask, settings, part(progress, 0, 0.5))
-        notes, progress = list(found), part(progress, 0.5, 1)
+        volume = _as_volume(source)
+        graph, found = build_graph(volume, mask, settings, part(progress, 0, 0.5))
+        graph, notes, progress = replace(graph, source=volume.source), list(found), part(progress, 0.5, 1)
     loops = graph.loops if settings.loops is None else settings.loops
     graph = replace(graph, costs=settings.costs(graph.costs), loops=loops)
     energy, free = energy_of(graph), graph.decided == UNDECIDED
@@ -50,6 +52,8 @@ def infer_network(
     best = solve_map(
         energy, start, free, gap=settings.gap, time_limit_s=settings.time_limit_s, progress=part(progress, 0.6, 1)
     )
+    if not isinstance(source, HypothesisGraph):
+        graph = with_junction_radii(graph, best.state)
     if best.state.sum() < 3:
         notes.append("Hardly any vessel was found." if best.state.any() else "No vessels were found.")
     tree = components(graph.ends, best.state, len(graph.names))[graph.ends]

@@ -37,6 +37,8 @@ class SourcePanel:
         self.image = Choice("An image of vessels, such as a signal or absorption, or a Labels layer that covers them.")
         self.mask = Choice("Look for vessels only where this Labels layer is painted.")
         self.labels = Choice("A Labels layer that covers every vessel within the mask, at its full width.")
+        kinds = [("guess", None), ("labels of vessels", True), ("grey levels", False)]
+        self.kind = Choice(NetworkSettings.help_for("labels"), kinds)
         self.dark = QCheckBox("dark vessels", toolTip=NetworkSettings.help_for("dark"))
         self.loops = QCheckBox("allow loops", toolTip="Allow cycles, for capillary beds and projections.")
         self.sampler = Choice(NetworkSettings.help_for("sampler"), [(name, name) for name in get_args(Sampler)])
@@ -53,6 +55,7 @@ class SourcePanel:
         choose = button("…", "Choose a model file.", self._choose_model)
         self.image_form = form(
             ("Image", self.image),
+            ("Its values", self.kind),
             ("Within", self.mask),
             row(self.dark, self.loops),
             fields["max_radius"],
@@ -77,6 +80,7 @@ class SourcePanel:
         values = {name: field.text().strip() or None for name, field in self.texts.items()}
         values |= {name: field.value() for name, field in self.numbers.items()}
         chosen = {"dark": self.dark.isChecked(), "loops": self.loops.isChecked(), "sampler": self.sampler.value}
+        chosen["labels"] = self.kind.value
         return NetworkSettings.model_validate(values | chosen)
 
     def grid(self) -> Grid:
