@@ -73,7 +73,7 @@ def theirs(series, method):
     from pylops import Identity
     from pylops.optimization.leastsquares import regularized_inversion
 
-    start, model = clock(), {"geometry": geometry, "fs": 4e7, "nt": 2030, "c": 1500, "gpu": False}
+    start, model = clock(), {"geometry": geometry, "fs": 4e7, "nt": 2030, "c": 1500}
     solver = ModelBasedReconstruction(grid, field, model, regulariser="identity", reg_lambda=0, iter_lim=20, gpu=False)
     ready = clock()
     images = [solver.reconstruct(series.data[:1, :1], 4e7, geometry, grid, field).squeeze()]

@@ -3,6 +3,7 @@
 It needs `pip install jwave`. A body of another speed of sound refracts the waves, which straight rays leave out.
 """
 
+import jax.numpy as jnp
 import numpy as np
 from jwave import FourierSeries
 from jwave.acoustics import simulate_wave_propagation
@@ -31,10 +32,10 @@ domain, margin = Domain((NODES, NODES), (STEP_MM / 1000,) * 2), (NODES - 200) //
 window = Window(RATE_MHZ, 0, 0, SAMPLES, SAMPLES, 4)
 
 for body_m_s in (1500, 1550):
-    speeds = FourierSeries(np.pad(np.where(inside, body_m_s, 1500.0), margin, "edge")[..., None], domain)
+    speeds = FourierSeries(jnp.pad(np.where(inside, body_m_s, 1500.0), margin, "edge")[..., None], domain)
     medium, sensors = Medium(domain, speeds, pml_size=20), Sensors(tuple(nodes + NODES // 2))
     times = TimeAxis(1e-6 / RATE_MHZ, 1e-6 * (SAMPLES + 1) / RATE_MHZ)
-    start = FourierSeries(np.pad(pressure, margin)[..., None], domain)
+    start = FourierSeries(jnp.pad(pressure, margin)[..., None], domain)
     settings = TimeWavePropagationSettings(smooth_initial=False)
     solved = simulate_wave_propagation(medium, times, p0=start, sensors=sensors, settings=settings)
     # Its first sample follows the first step.

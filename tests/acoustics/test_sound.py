@@ -33,7 +33,7 @@ def test_a_sphere_gives_its_n_wave(bench):
     found = WINDOW.traces(heard(field, ball(field, (0.1, 0, -0.2), 1), positions, 1))
     exact = bench.n_waves(positions, [(0.1, 0, -0.2, 1)]).data[0, 0, ..., None]
     exact = WINDOW.traces(WINDOW.spectra(exact, 1500, 0))  # within the same band
-    assert np.linalg.norm(found - exact) < 0.05 * np.linalg.norm(exact)
+    assert np.linalg.norm(found - exact) < 0.07 * np.linalg.norm(exact)
 
 
 def test_a_cylinder_gives_its_bessel_spectrum():

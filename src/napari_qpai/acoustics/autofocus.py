@@ -13,12 +13,12 @@ from napari_qpai.acoustics.speeds import Body, Speeds
 from napari_qpai.acoustics.whitening import Whitening
 from napari_qpai.core.arrays import Array, FloatArray
 from napari_qpai.core.outline import body_in_bath, body_under_layer
-from napari_qpai.core.progress import Progress, silent
+from napari_qpai.core.progress import Progress, part, silent
 
 SPEEDS_M_S = (1380, 1620)  # from cold heavy water to muscle
 BODY_SPEEDS_M_S = (1450, 1610)  # from fat to muscle
 MOST_PIXELS = 180**2
-CLEAR_PEAK = 0.02  # a few round vessels, seen from one side, give less and mislead
+CLEARLY_SHARPER = {True: 0.004, False: 0.03}  # from one side, a few round vessels can mislead by more
 
 
 class Focus:
@@ -60,15 +60,20 @@ class Focus:
         return Body(speed_m_s, find(image, (self.field.spacing_mm[0], self.field.spacing_mm[2]))[:, None], self.field)
 
     def best_body(self, water_m_s: float, phase_rad: float = 0, progress: Progress = silent) -> Body | None:
-        """None unless one speed is clearly the sharpest."""
-        body = self.body(water_m_s, water_m_s, phase_rad)
+        """None unless it is clearly sharper than water alone. Seen from one side, it may also touch the probe."""
+        found = self.body(water_m_s, water_m_s, phase_rad)
+        bodies = [found] if self._surrounds else [found, replace(found, inside=np.ones_like(found.inside))]
+        margin = CLEARLY_SHARPER[self._surrounds]
+        chosen, to_beat = None, self.sharpness(Speeds(water_m_s)) + margin
+        for n, body in enumerate(bodies):
 
-        def score(speed: float) -> float:
-            return self.sharpness(Speeds(water_m_s, replace(body, speed_m_s=speed)))
+            def score(speed: float, body: Body = body) -> float:
+                return self.sharpness(Speeds(water_m_s, replace(body, speed_m_s=speed)))
 
-        speed, best = _peak(score, *BODY_SPEEDS_M_S, 20, progress)
-        clear = best - max(score(speed - 40), score(speed + 40)) > CLEAR_PEAK
-        return replace(body, speed_m_s=speed) if clear else None
+            speed, best = _peak(score, *BODY_SPEEDS_M_S, 20, part(progress, n / len(bodies), (n + 1) / len(bodies)))
+            if best > to_beat:
+                chosen, to_beat = replace(body, speed_m_s=speed), best + margin
+        return chosen
 
 
 def sharpness(image: Array) -> float:

@@ -15,7 +15,7 @@ STEP_MM = 0.4
 class Body:
     speed_m_s: float
     inside: BoolArray
-    """(z, y, x). Beyond its field of view, the outermost pixels go on."""
+    """(z, y, x). Above its field of view is water. Below and beside it, the outermost pixels go on."""
     field: FieldOfView
 
     def path_mm(self, starts_mm: FloatArray, ends_mm: FloatArray) -> FloatArray:
@@ -45,7 +45,7 @@ def _march(inside: Array, starts: Array, ends: Array, spacing_mm: Array) -> Arra
         steps, count = int(length / STEP_MM) + 1, 0
         for step in range(steps):
             t = (step + 0.5) / steps
-            count += inside[
+            count += (z + t * dz >= 0) * inside[
                 min(max(int(z + t * dz), 0), nz - 1),
                 min(max(int(y + t * dy), 0), ny - 1),
                 min(max(int(x + t * dx), 0), nx - 1),

@@ -14,7 +14,7 @@ from napari_qpai.acoustics.sound import Sound, Window
 from napari_qpai.acoustics.speeds import Speeds
 from napari_qpai.core.arrays import Array, FloatArray
 
-MODEL_ERROR = 1.5  # of the signal's power; with less, the lowest frequencies take hundreds of steps to converge
+MODEL_ERROR = 0.8  # of the signal's power; with less, the lowest frequencies take hundreds of steps to converge
 WEAKEST = 1e-6  # of the response's peak, which guards the division by it
 TINY = 1e-200
 ROLL_OFF = 0.4  # the top share of the frequencies
@@ -87,9 +87,10 @@ class Whitening:
 def _trust(signal: FloatArray, noise: FloatArray, in_image: FloatArray) -> FloatArray:
     """From each frequency's recorded power, the noise's part of it, and the factor by which both reach the image.
 
-    The model's error is a share of the typical signal, and of the frequency's own where that is well above the noise.
+    The electronics' noise is white. Any more at a frequency is clutter, which is weighed against that one's signal.
     """
-    clear = np.maximum(median_filter(signal, 9, mode="mirror") - 2 * noise, 0)  # a trace's drift fills a few bins only
-    typical = np.exp(np.average(np.log(signal * in_image + TINY), weights=clear / (signal + TINY) + 1e-9))
-    error = MODEL_ERROR * (typical + clear * in_image)
-    return error / (error + (noise + np.maximum(signal - 10 * (clear + noise), 0)) * in_image)
+    usual = median_filter(signal, 9, mode="mirror")  # a trace's drift fills only a few frequencies
+    clear, white = np.maximum(usual - 2 * noise, 0), np.minimum(noise, np.median(noise))
+    error = MODEL_ERROR * np.exp(np.average(np.log(signal * in_image + TINY), weights=clear / (usual + TINY) + 1e-9))
+    clutter = np.maximum(noise - 2 * white, 0) + np.maximum(signal - 10 * usual, 0)
+    return error / (error + white * in_image) * (usual + TINY) / (usual + 3 * clutter + TINY)
