@@ -62,9 +62,7 @@ def focused(acquisition: Acquisition, settings: ImagingSettings, progress: Progr
     water = given or stated
     focus = Focus(acquisition, (min(water, 1450), max(water, 1610))) if water else Focus(acquisition)
     water = water or focus.speed_m_s(progress)
-    phase = 0.0 if acquisition.response == "calibrated" else focus.phase_rad(Speeds(water))
-    if acquisition.response == "measured":  # only its sign is in doubt
-        phase = math.pi * (abs(phase) > math.pi / 2)
+    phase = focus.phase_rad(water)
     if settings.body_speed_m_s:
         return Speeds(water, focus.body(water, settings.body_speed_m_s, phase)), phase
     find_body = stated and not given and acquisition.field.dimensions == 2

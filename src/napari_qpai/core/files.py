@@ -1,7 +1,7 @@
 """Writing files whole or not at all, and never over the user's."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -72,13 +72,3 @@ def guard(
 def is_among(path: Path, others: Iterable[Path | None]) -> bool:
     """Under any name: through a link, or in another case where the disk ignores that."""
     return path.exists() and any(other and other.exists() and path.samefile(other) for other in others)
-
-
-def refuse_to_replace(
-    folder: Path, names: Sequence[str], inputs: Sequence[Path | None], role: str, overwrite: bool
-) -> None:
-    """`guard`, for files that are taken as the package's own by their names alone. `role` names the inputs."""
-    for given in inputs:
-        if given and is_among(given, (folder / name for name in names)):
-            raise QpaiError(f"The results would replace the {role}, {given}. Choose another folder.")
-    guard((folder / name for name in names), inputs, overwrite, lambda _: True)

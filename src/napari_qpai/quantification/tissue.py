@@ -56,7 +56,9 @@ def _under_layer(absorbed: FloatArray, spacing: FloatArray, observation: Observa
     top_level = np.median(strength[0][lit])
     top_absorption = top_level / np.median((fluence[0] / brightest)[lit])
     water = max(WATER_AT_MOST_PER_CM, 0.6 * device.tissue.background_absorption_per_cm[0])
-    if top_absorption > EDGE_SHARE * surface_level or (observation.gain_is_known and top_absorption > water):
+    # In a real scanner's image, the gel holds haze, which says nothing of its absorption.
+    absolute = observation.gain_is_known and device.calibration.gain_uncertainty is None
+    if top_absorption > EDGE_SHARE * surface_level or (absolute and top_absorption > water):
         return np.ones(absorbed.shape, bool)
     risen = strength > top_level + EDGE_SHARE * (surface_level - top_level)
     nearest = ndimage.distance_transform_edt(~(lit & risen.any(axis=0)), spacing[1:], False, True)
