@@ -21,7 +21,7 @@ from napari_qpai.devices.device import Device
 USUAL_SPEED_M_S = 1500
 PLANE_SPREADING = 0.75  # midway between cylindrical and spherical waves, as focused elements hear them
 RING_FIELD = 0.7  # of a curved array's radius: the side of the square that it images well
-MOST_PIXELS = 2**26
+FEWEST_PIXELS, MOST_PIXELS = 4, 2**26
 MOST_SAMPLES = 2**28
 ResponseSource = Literal["calibrated", "measured", "nominal"]
 
@@ -165,6 +165,8 @@ def _field(
         raise QpaiError("A field of view is Z0 Z1 X0 X1, or Z0 Z1 Y0 Y1 X0 X1, each with its lower edge first.")
     pixel_mm = settings.pixel_mm or series.pixel_mm or float(f"{USUAL_SPEED_M_S / 2000 / highest_mhz:.1g}")
     field = FieldOfView.spanning(edges, pixel_mm)
+    if min(field.shape[::2]) < FEWEST_PIXELS:
+        raise QpaiError(f"The field of view needs {FEWEST_PIXELS} pixels each way. Lower --pixel-mm.")
     if math.prod(field.shape) * series.data.shape[1] > MOST_PIXELS:
         size = " × ".join(map(str, field.shape))
         raise QpaiError(f"{size} pixels at each wavelength are past the limit of {MOST_PIXELS:,}. Raise --pixel-mm.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_qpai.acoustics.acquisition import Acquisition
-from napari_qpai.acoustics.autofocus import Focus
+from napari_qpai.acoustics.autofocus import SPEEDS_M_S, Focus
 from napari_qpai.acoustics.backprojection import Backprojection
 from napari_qpai.acoustics.flight import LANES
 from napari_qpai.acoustics.model_based import ModelBased
@@ -80,6 +80,7 @@ class Reconstruction:
         self.acquisition, self.settings, self.progress = acquisition, settings, part(progress, FOCUSING, 1)
         series, field = acquisition.series, acquisition.field
         self.speeds, phase = focused(acquisition, settings, part(progress, 0, FOCUSING))
+        self._autofocused = settings.autofocus or not (settings.speed_m_s or acquisition.stated_speed_m_s)
         wavelengths, iterative = series.data.shape[1], settings.method == "model-based"
         margin = MARGIN_PIXELS * iterative * (np.array(field.shape) > 1)
         self._inside = tuple(slice(n, n + length) for n, length in zip(margin, field.shape, strict=True))
@@ -122,6 +123,8 @@ class Reconstruction:
         assumed = dict(acquisition.assumed)
         if self.settings.autofocus or self.settings.speed_m_s:
             assumed.pop("speed_of_sound", None)
+        if self.speeds.water_m_s in SPEEDS_M_S and self._autofocused:
+            assumed["focus"] = "No speed of sound brings this scan into focus. Check the detectors and the delay."
         if series.slice_positions_mm is not None and (note := grouping_note(series.slice_positions_mm)):
             assumed["slices"] = note
         sample = np.ascontiguousarray(series.data[len(series.data) // 2], "<f4")
@@ -149,8 +152,9 @@ class Reconstruction:
     @property
     def summary(self) -> str:
         settings, body, dead = self.settings, self.speeds.body, int((~self.acquisition.working).sum())
-        found = settings.autofocus or not (settings.speed_m_s or self.acquisition.stated_speed_m_s)
-        text = f"{self.kind.capitalize()}. Sound at {self.speeds.water_m_s:.0f} m/s" + " by autofocus" * found
+        text = (
+            f"{self.kind.capitalize()}. Sound at {self.speeds.water_m_s:.0f} m/s" + " by autofocus" * self._autofocused
+        )
         if body:
             text += f", and {body.speed_m_s:.0f} in the body" + " by autofocus" * (not settings.body_speed_m_s)
         return text + "." + f" {dead} dead element{'s' * (dead > 1)} left out." * bool(dead)

@@ -18,6 +18,7 @@ HAZE_PIXELS = 21  # a rise that goes on for half this far is no edge
 CLUTTER = 5  # × the water's usual edge
 TEXTURE, FAINTEST = 2, 0.025  # × the image's usual edge, and its strongest
 RINGING = 0.2  # × the strongest nearby
+BRIGHT, ARTEFACTS = 0.25, 4
 SURE = 15  # times that, and a stronger edge counts little more
 QUIET = 0.03
 EDGE_REWARD, BEND_COST = 6, 0.22
@@ -27,6 +28,7 @@ STEEPEST = 8  # pixels from one line to the next
 def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArray:
     """A body that water surrounds. It may have hollows, as far as its centre can see into them."""
     small, step = _isotropic(image, spacing_mm)
+    small = _compressed(small)
     energy = np.sqrt(ndimage.gaussian_gradient_magnitude(small, 1))
     centre = np.array(ndimage.center_of_mass(np.maximum(energy - np.quantile(energy, 0.7), 0) + 1e-30))
     angles = np.linspace(-np.pi, np.pi, RAYS, endpoint=False)
@@ -38,7 +40,7 @@ def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArra
     border = within & (within.cumsum(axis=1) <= 0.06 * len(radii))
     surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS], True)[RAYS // 4 :][:RAYS]
     z, x = np.ix_(*((np.arange(n) + 0.5) * s - 0.5 - c for n, s, c in zip(image.shape, step, centre, strict=True)))
-    return np.hypot(z, x) <= np.interp(np.arctan2(x, z), angles, radii[0] - surface, period=2 * np.pi)
+    return _peeled(np.hypot(z, x) <= np.interp(np.arctan2(x, z), angles, radii[0] - surface, period=2 * np.pi), image)
 
 
 def body_under_layer(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArray:
@@ -50,6 +52,24 @@ def body_under_layer(image: FloatArray, spacing_mm: tuple[float, float]) -> Bool
     return z[:, None] >= np.interp(x, np.arange(len(surface)), surface)
 
 
+def _compressed(image: FloatArray) -> FloatArray:
+    """So that bright vessels do not outweigh a faint surface, as far as that does not raise the artefacts to it.
+
+    Whatever is darker than the water is an artefact, and shows their size.
+    """
+    smooth = ndimage.gaussian_filter(image, 1)
+    water = np.median(np.concatenate([smooth[[0, -1]].ravel(), smooth[:, [0, -1]].ravel()]))
+    darkest, low, high = np.quantile(smooth, (0.005, 0.15, 0.85))
+    knee = max(BRIGHT * (high - low), ARTEFACTS * (water - darkest), 1e-3 * np.ptp(image), 1e-30)
+    return np.arcsinh((image - np.median(image)) / knee)
+
+
+def _peeled(body: BoolArray, image: FloatArray) -> BoolArray:
+    """Without outermost pixels that are nearer the water's brightness: the steepest rise lies just outside thin skin."""
+    low, high = ndimage.minimum_filter(image, 3), ndimage.maximum_filter(image, 3)
+    return body & (ndimage.binary_erosion(body, border_value=1) | (image >= low + 0.25 * (high - low)))
+
+
 def _isotropic(image: FloatArray, spacing_mm: tuple[float, float]) -> tuple[FloatArray, FloatArray]:
     """With square pixels, and not too many; and an old pixel's size in new ones."""
     size = np.multiply(image.shape, spacing_mm)
@@ -59,11 +79,12 @@ def _isotropic(image: FloatArray, spacing_mm: tuple[float, float]) -> tuple[Floa
 
 def _surface(lines: FloatArray, within: BoolArray, water: BoolArray, tightest: bool) -> FloatArray:
     """Where each line enters the body."""
+    scale = min(lines.shape[1] / 140, 1)
     rise = ndimage.gaussian_filter(lines.astype(float), (1, 0.8), (0, 1), mode="nearest")
     rise = (rise - ndimage.median_filter(rise, (1, HAZE_PIXELS), mode="nearest")) * within
     usual, strongest = np.quantile(abs(rise[within]), (0.65, 0.98))
     level = max(CLUTTER * np.median(abs(rise[water])), TEXTURE * usual, FAINTEST * strongest, 1e-150)
-    level = np.maximum(level, RINGING * ndimage.maximum_filter(abs(rise), (5, 13)))
+    level = np.maximum(level, RINGING * ndimage.maximum_filter(abs(rise), (5, 1 + 2 * round(6 * scale))))
     evidence, rows, rising = rise**2 / (rise**2 + level**2), np.arange(len(rise)), rise.clip(0)
     # Water that is left outside must not count against a curve. In a bath, the tightest curve is a little preferred.
     gain = (tightest * (QUIET + min(evidence[water].mean(), 3 * QUIET)) - evidence) * within

@@ -17,7 +17,7 @@ from napari_qpai.quantification.settings import QuantifySettings
 EDGE_SHARE = 0.4  # of the way from the water's signal to the surface's
 SURFACE_SMOOTHING_MM = 0.8
 WATER_AT_MOST_PER_CM = 0.035
-SLICE_SMOOTHING_MM = 1.0
+SLICE_SMOOTHING_MM = 1.5
 LIT_SHARE = 0.25
 MOST_VOXELS = 1_000_000
 
