@@ -9,7 +9,7 @@ import time
 import numpy as np
 from scipy import ndimage
 
-from napari_qpai import PhantomOptics, ReconstructSettings, Volume, calibrate, load_device, reconstruct
+from napari_qpai import PhantomOptics, ReconstructSettings, Volume, calibrate, load_device, quantify, reconstruct
 from napari_qpai.acoustics.geometry import FieldOfView
 from napari_qpai.acoustics.responses import band_pass
 from napari_qpai.acoustics.speeds import Body, Speeds
@@ -58,7 +58,7 @@ for name in ("msot-ring", "msot-acuity", "linear-array"):
     start = time.perf_counter()
     fitted = calibrate(series, stated, labels, OPTICS, USUAL)
     print(f"{name}: calibrated in {time.perf_counter() - start:.0f} s, with the gain ± {fitted.fit.uncertainty:.0%}")
-    scores = {}
+    scores, errors = {}, []
     for seed in range(int(sys.argv[1]) if sys.argv[1:] else 6):
         series, (scan, truth) = simulate_chain(true, seed, 0.3)
         pressure, inside = (
@@ -71,5 +71,9 @@ for name in ("msot-ring", "msot-acuity", "linear-array"):
             ratio = image[:, truth.roi] / pressure[:, truth.roi] / fitted.device.calibration.gain
             correlation = np.corrcoef(image[:, inside].ravel(), pressure[:, inside].ravel())[0, 1]
             scores.setdefault(way, []).append((correlation, np.median(abs(ratio - 1)) if way in WAYS else np.nan))
+        maps = quantify(reconstruct(series, fitted.device, USUAL), fitted.device).maps
+        wrong = np.nan_to_num(abs(maps["absorption"] / truth.absorption_per_cm - 1), nan=1)
+        errors.append([np.median(each[:, truth.roi]) for each in (wrong, maps["expected_error"])])
+    print("  absorption: error {:.0%}, expected {:.0%}".format(*np.median(errors, axis=0)))
     for way, found in scores.items():
         print(f"  {way}: correlation {np.mean(found, 0)[0]:.3f}, error {np.median(found, 0)[1]:.0%}", flush=True)

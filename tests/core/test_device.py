@@ -9,12 +9,27 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_qpai.core.errors import QpaiError
-from napari_qpai.devices.calibration import Noise
+from napari_qpai.devices.calibration import Calibration, Noise, Response
+from napari_qpai.devices.detectors import Detectors
 from napari_qpai.devices.device import Device, built_in_devices, load_device
 from napari_qpai.devices.light import Light
-from napari_qpai.devices.simulator import Anatomy, ImageGrid
+from napari_qpai.devices.scanner import Scanner
+from napari_qpai.devices.simulator import Anatomy, ImageGrid, SimulatorSettings
 from napari_qpai.devices.tissue import TissuePrior
 
+TABLES = (
+    Device,
+    Scanner,
+    Light,
+    Detectors,
+    Calibration,
+    Noise,
+    Response,
+    TissuePrior,
+    SimulatorSettings,
+    Anatomy,
+    ImageGrid,
+)
 STORED = Path(__file__).with_name("device_v1.toml")
 TEXT = STORED.read_text("utf-8")
 
@@ -53,8 +68,8 @@ def test_a_device_survives_toml_and_json(name, tmp_path):
 
 def test_the_manual_lists_every_key():
     manual = (Path(__file__).parents[2] / "docs" / "devices.md").read_text("utf-8")
-    keys = {key for table in (Device, Light, TissuePrior, Anatomy, Noise, ImageGrid) for key in table.model_fields}
-    assert not {key for key in keys if not re.search(rf"`\[*{key}\]*`", manual)}
+    keys = {key for table in TABLES for key in table.model_fields}
+    assert not {key for key in keys if not re.search(rf"[`.]\[*{key}\]*[`.]", manual)}
 
 
 def test_gain_by_wavelength():

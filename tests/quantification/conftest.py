@@ -36,7 +36,7 @@ def draw_plane(wavelengths_nm=(), strength=1.0, water_rows=0):
         plane = plane.astype(np.float32)
         scattering = 9 / 0.5 * tissue * ((wavelengths_nm or [800])[seed] / 800) ** -1.1
         medium = Medium(plane[:, None], scattering.astype(np.float32)[:, None], 0.5, (PIXEL_MM, 2, PIXEL_MM), (10,) * 3)
-        fluence = transport(medium, BEAM.scanner, 500_000, seed)[0][:, 0]
+        fluence = transport(medium, BEAM.scanner, 2_000_000, seed)[0][:, 0]
         absorption.append(plane)
         signal.append(GAIN * plane * fluence + np.random.default_rng(seed).normal(0, NOISE, plane.shape))
     pick = slice(None) if wavelengths_nm else 0

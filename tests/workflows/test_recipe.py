@@ -1,8 +1,10 @@
 import contextlib
+import hashlib
 import shutil
 import tomllib
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import tomli_w
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from napari_qpai import Estimate, QpaiError, QuantifySettings, Volume, load_device
 from napari_qpai.devices.device import built_in_devices
+from napari_qpai.workflows.analysis import read_own_scan
 from napari_qpai.workflows.choices import Selection
 from napari_qpai.workflows.recipe import Recipe, Record, Source
 from napari_qpai.workflows.regions import drawn_mask, place_regions
@@ -27,6 +30,23 @@ def test_the_first_format_always_opens():
     sizes = {region.name: region.voxels.size for region in place_regions(recipe.regions, ESTIMATE)}
     assert sizes == {"vessels": 48, "CNR ≥ 3": 48, "box": 6, "artery": 12, "paint 2": 1}
     assert drawn_mask(recipe.masks.noise, SCAN).sum() == 4
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_first_format_recipe_keeps_a_patato_image_as_it_was_read_then(tmp_path, version):
+    """Version 1 turned a linear probe's image upside down, and its regions were drawn on that."""
+    stored = np.arange(48, dtype=np.float32).reshape(8, 6)
+    with h5py.File(tmp_path / "scan.hdf5", "w") as file:
+        file["recons/bp/0"] = stored[None, None, None]
+        for axis, span in (("X", (-0.002, 0.002)), ("Y", (0.001, 0.008))):
+            file["recons/bp/0"].attrs[f"RECONSTRUCTION_FIELD_OF_VIEW_{axis}"] = span
+        file["GEOMETRY"] = np.outer(np.linspace(-0.01, 0.01, 16), (1, 0, 0))
+    voxels = stored[::-1] if version == 1 else stored
+    scan = {"path": "scan.hdf5", "sha256": hashlib.sha256(voxels.astype("<f4").tobytes()).hexdigest()}
+    (tmp_path / "recipe.toml").write_text(tomli_w.dumps({"format_version": version, "scan": scan}))
+    opened = read_own_scan(Recipe.load(tmp_path / "recipe.toml"))
+    np.testing.assert_array_equal(opened.data, voxels)
+    assert ("geometry" in opened.assumed) == (version == 1)
 
 
 def test_a_saved_recipe_loads_the_same_and_moves_with_its_folder(tmp_path):
@@ -54,7 +74,7 @@ def test_only_the_flags_that_were_given_override_a_recipe():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format_version = 2", "newer"),
+        ("format_version = 3", "newer"),
         ("", "is empty"),
         ("# device = 'wide-field'\n", "is empty"),
         ("[selection]\npercnt = 5", "selection.percnt: unknown key"),

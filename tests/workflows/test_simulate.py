@@ -1,9 +1,14 @@
+import json
+
+import numpy as np
 import pytest
+import tomli_w
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Cancelled
 from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import read_labelled
+from napari_qpai.quantification.models import MODELS
 from napari_qpai.workflows import simulate as workflow
 from napari_qpai.workflows.simulate import SimulateSettings, cases_in, simulate, simulation_in
 
@@ -103,3 +108,16 @@ def test_a_record_of_the_first_format_opens(tmp_path):
     )
     record = simulation_in(tmp_path)
     assert (record.seed, record.quality, record.device.name) == (7, 0.5, "old")
+
+
+def test_a_first_format_simulation_of_a_built_in_device_goes_on(tmp_path):
+    """Its record lists the ring's ten lights, and no detectors."""
+    with np.load(MODELS / "msot-ring.default.npz") as model:
+        stored = json.loads(model["header"].tobytes())["device"]
+    stored["anatomy"].pop("vessel_depth_mm"), stored.pop("gain")  # TOML has no null
+    record = {"format_version": 1, "seed": 0, "quality": 0.01, "device": stored}
+    (tmp_path / "simulation.toml").write_text(tomli_w.dumps(record))
+    (tmp_path / "scan_0007.tif").touch()
+    assert simulate("msot-ring", tmp_path, SimulateSettings(scans=1, quality=0.01))[0].path.exists()
+    with pytest.raises(QpaiError, match="another device"):
+        simulate("msot-acuity", tmp_path, SimulateSettings(scans=1, quality=0.01))

@@ -18,10 +18,10 @@ HAZE_PIXELS = 21  # a rise that goes on for half this far is no edge
 CLUTTER = 5  # × the water's usual edge
 TEXTURE, FAINTEST = 2, 0.025  # × the image's usual edge, and its strongest
 RINGING = 0.2  # × the strongest nearby
-BRIGHT, ARTEFACTS = 0.25, 4
 SURE = 15  # times that, and a stronger edge counts little more
-QUIET = 0.03
-EDGE_REWARD, BEND_COST = 6, 0.22
+BRIGHT, ARTEFACTS = 0.25, 4  # × the image's range and its artefacts, from which brightness is compressed
+# A curve's score, against −1 for each pixel of a sure edge that it leaves outside:
+QUIET, EDGE_REWARD, BEND_COST = 0.03, 6, 0.22  # for each empty pixel outside, each edge on it, and each step sideways
 STEEPEST = 8  # pixels from one line to the next
 
 
@@ -65,7 +65,7 @@ def _compressed(image: FloatArray) -> FloatArray:
 
 
 def _peeled(body: BoolArray, image: FloatArray) -> BoolArray:
-    """Without outermost pixels that are nearer the water's brightness: the steepest rise lies just outside thin skin."""
+    """Without outermost pixels that are about as dark as the water: the steepest rise lies just outside thin skin."""
     low, high = ndimage.minimum_filter(image, 3), ndimage.maximum_filter(image, 3)
     return body & (ndimage.binary_erosion(body, border_value=1) | (image >= low + 0.25 * (high - low)))
 

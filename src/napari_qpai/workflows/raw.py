@@ -105,7 +105,10 @@ def write_calibration(
     guard([out, picture], inputs, overwrite, lambda file: is_own(file) or is_own_toml(file, "scanner", "calibration"))
     loaded, read = load_device(device), read or ReadOptions()
     scan = read_series(path, read, loaded) if takes_raw(path, read, settings is not None) else read_scan(path, read)
-    labels = read_on_grid(regions, phantom_grid(scan, loaded, settings or ImagingSettings()))
+    settings = settings or ImagingSettings()
+    if not settings.pixel_mm:  # the regions were painted on an image of this scan
+        settings = settings.but(pixel_mm=read_scan(regions).spacing_mm[0])
+    labels = read_on_grid(regions, phantom_grid(scan, loaded, settings))
     calibrated = calibrate(scan, loaded, labels, optics, settings, progress=progress)
     save_figure(calibration_figure(calibrated), picture, 120)
     calibrated.device.but(name=out.stem).write_toml(out)
