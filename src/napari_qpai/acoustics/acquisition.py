@@ -43,7 +43,8 @@ class Acquisition:
     response: ResponseSource
     highest_mhz: float
     """That the samples can hold, and the calibration has seen."""
-    stated_speed_m_s: float | None
+    speed_m_s: float | None
+    """The user's, else the file's, else the device's. None if it is to be found."""
     aperture: Aperture
     typical: FloatArray
     """The traces of the middle frame, which settles everything that the frames share."""
@@ -58,6 +59,7 @@ class Acquisition:
         if math.prod(series.data.shape[1:]) > MOST_SAMPLES:
             raise QpaiError(f"A frame of {series.name} has more than the limit of {MOST_SAMPLES:,} samples.")
         delay = series.delay_us or detectors.delay_us
+        speed = settings.speed_m_s or series.speed_of_sound_m_s or detectors.speed_of_sound_m_s
         band = series.band_mhz or detectors.band_mhz
         reach_mm = (delay + series.data.shape[-1] / rate) * USUAL_SPEED_M_S / 1000
         field = _field(series, detectors, settings, positions, band[1] if band else rate / 5, reach_mm)
@@ -103,7 +105,7 @@ class Acquisition:
             spreading,
             source,
             min(0.4 * rate, 1.3 * fitted.frequencies_mhz[-1] if fitted else math.inf),
-            series.speed_of_sound_m_s or detectors.speed_of_sound_m_s,
+            None if settings.autofocus else speed,
             Aperture.of(positions, field.centre_mm),
             traces[working],
             assumed,

@@ -19,7 +19,7 @@ from napari_qpai.core.progress import Progress, part, silent
 SPEEDS_M_S = (1380, 1620)  # from cold heavy water to muscle
 BODY_SPEEDS_M_S = (1450, 1610)  # from fat to muscle
 MOST_PIXELS = {True: 180**2, False: 140**2}  # by whether the array surrounds the image
-CLEARLY_BETTER = 0.004
+CLEARLY_BETTER = {True: 0.004, False: 0.03}  # more than the score wavers from one speed to the next
 TOUCHING = 0.03  # how much sharper a body that touches the probe must be, to replace the surface that was found
 SKIN_PIXELS = 3
 
@@ -79,7 +79,7 @@ class Focus:
             return self._sharpness(speeds) if self._surrounds else self._simplicity(speeds, phase_rad)
 
         speed, best = _peak(score, *BODY_SPEEDS_M_S, 20 if self._surrounds else 40, progress)
-        return replace(body, speed_m_s=speed) if best > score(water_m_s) + CLEARLY_BETTER else None
+        return replace(body, speed_m_s=speed) if best > score(water_m_s) + CLEARLY_BETTER[self._surrounds] else None
 
     def _image(self, speed_m_s: float) -> Array:
         return (

@@ -32,7 +32,7 @@ def pick_up_end(traces: FloatArray, rate_mhz: float, delay_us: float) -> int:
         return 0
     top = int(envelope[: starts - pulse].argmax())
     after = envelope[top:]
-    over = (after < max(0.01 * peak, noise)) | (after > 2 * np.minimum.accumulate(after))
+    over = (after < max(0.002 * peak, noise)) | (after > 2 * np.minimum.accumulate(after))
     return pulse + top + int(over.argmax() if over.any() else after.argmin())
 
 

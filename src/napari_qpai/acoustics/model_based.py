@@ -15,14 +15,16 @@ ARTEFACT_PENALTY, NOISE_PENALTY = 0.09, 0.5
 LOCAL_PIXELS = 12
 DENOISING_ROUNDS = 6
 MOST_MOMENTUM = 0.85  # with more, the errors that so few rounds leave would pile up
-FULL_VIEW_STEPS, LIMITED_VIEW_STEPS = 14, 40
+# The usual steps, and ε. It is about what so many steps leave unresolved, so that more of them change little.
+FULL_VIEW, LIMITED_VIEW = (14, 0.008), (40, 0.001)
 
 
 class ModelBased:
-    """Minimises ½‖W (A x − projections)‖² + Σ λ |∇x| over x ≥ 0, by FISTA (Beck and Teboulle 2009).
+    """Minimises ½‖W (A x − projections)‖² + Σ λ |∇x| + ½ ε ‖x − back-projection‖² over x ≥ 0, by FISTA.
 
     W² is ramp × trust, which makes Aᵀ W² A nearly the identity, so few steps are needed. The gradient spans a frame's
     wavelengths. λ follows the noise and the back-projection's size nearby, so faint structures survive.
+    ε settles the broad features that no element hears, which total variation alone would fill in.
     """
 
     def __init__(
@@ -44,7 +46,8 @@ class ModelBased:
         flux = np.sqrt(blur(self._sound.adjoint(noise / size)[..., 0] ** 2, (3 * LOCAL_PIXELS,) * 3))
         self._noise_penalty = flux * np.float32(regularisation * NOISE_PENALTY * wavelengths**0.5 * size)
         self._artefact_penalty, self._shape = regularisation * ARTEFACT_PENALTY, (wavelengths, *field.shape)
-        self._steps = steps or (FULL_VIEW_STEPS if elements.surround(field) else LIMITED_VIEW_STEPS)
+        usual_steps, self._anchor = FULL_VIEW if elements.surround(field) else LIMITED_VIEW
+        self._steps = steps or usual_steps
 
     def images(self, projections: Array, progress: Progress = silent) -> FloatArray:
         """(z, y, x, image)"""
@@ -53,7 +56,8 @@ class ModelBased:
         wanted = projections * self._weights
         sizes = abs(wanted).max(axis=(0, 1)).reshape(-1, wavelengths).max(axis=1).clip(1e-30)
         wanted /= sizes.repeat(wavelengths)
-        gradient = self._adjoint(-wanted)
+        projected = self._adjoint(wanted)
+        gradient = -projected
         energy = blur(np.square(gradient).sum(axis=1), (LOCAL_PIXELS,) * 3)
         energy += 0.05 * energy.mean(axis=(1, 2, 3), keepdims=True)  # streaks reach everywhere
         penalty = np.hypot(self._artefact_penalty * np.sqrt(energy), self._noise_penalty / sizes[:, None, None, None])
@@ -77,7 +81,7 @@ class ModelBased:
             np.maximum(curvature, 1.15 * heard / np.einsum("ip,ip->i", moved, moved).clip(1e-30), out=curvature)
             momentum = np.float32(min((step - 1) / (step + 2), MOST_MOMENTUM))
             ahead, sound_ahead = image + momentum * (image - last), sound + momentum * (sound - last_sound)
-            gradient = self._adjoint(sound_ahead - wanted)
+            gradient = self._adjoint(sound_ahead - wanted) + np.float32(self._anchor) * (ahead - projected)
         return np.moveaxis(image.reshape(-1, *shape), 0, -1) * sizes.repeat(wavelengths)
 
     def _adjoint(self, spectra: Array) -> FloatArray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_qpai.acoustics.acquisition import Acquisition
-from napari_qpai.acoustics.autofocus import SPEEDS_M_S, Focus
+from napari_qpai.acoustics.autofocus import BODY_SPEEDS_M_S, SPEEDS_M_S, Focus
 from napari_qpai.acoustics.backprojection import Backprojection
 from napari_qpai.acoustics.flight import LANES
 from napari_qpai.acoustics.model_based import ModelBased
@@ -57,15 +57,13 @@ def reconstruct_lazily(
 
 def focused(acquisition: Acquisition, settings: ImagingSettings, progress: Progress = silent) -> tuple[Speeds, float]:
     """The speeds of sound, given or found, and the phase that an uncalibrated response lacks."""
-    stated = None if settings.autofocus else acquisition.stated_speed_m_s
-    given = None if settings.autofocus else settings.speed_m_s
-    water = given or stated
-    focus = Focus(acquisition, (min(water, 1450), max(water, 1610))) if water else Focus(acquisition)
+    water, (slowest, fastest) = acquisition.speed_m_s, BODY_SPEEDS_M_S
+    focus = Focus(acquisition, (min(water, slowest), max(water, fastest)) if water else SPEEDS_M_S)
     water = water or focus.speed_m_s(progress)
     phase = focus.phase_rad(water)
     if settings.body_speed_m_s:
         return Speeds(water, focus.body(water, settings.body_speed_m_s, phase)), phase
-    find_body = stated and not given and acquisition.field.dimensions == 2
+    find_body = acquisition.speed_m_s and not settings.speed_m_s and acquisition.field.dimensions == 2
     return Speeds(water, focus.best_body(water, phase, progress) if find_body else None), phase
 
 
@@ -80,7 +78,6 @@ class Reconstruction:
         self.acquisition, self.settings, self.progress = acquisition, settings, part(progress, FOCUSING, 1)
         series, field = acquisition.series, acquisition.field
         self.speeds, phase = focused(acquisition, settings, part(progress, 0, FOCUSING))
-        self._autofocused = settings.autofocus or not (settings.speed_m_s or acquisition.stated_speed_m_s)
         wavelengths, iterative = series.data.shape[1], settings.method == "model-based"
         margin = MARGIN_PIXELS * iterative * (np.array(field.shape) > 1)
         self._inside = tuple(slice(n, n + length) for n, length in zip(margin, field.shape, strict=True))
@@ -123,7 +120,7 @@ class Reconstruction:
         assumed = dict(acquisition.assumed)
         if self.settings.autofocus or self.settings.speed_m_s:
             assumed.pop("speed_of_sound", None)
-        if self.speeds.water_m_s in SPEEDS_M_S and self._autofocused:
+        if self.speeds.water_m_s in SPEEDS_M_S and not acquisition.speed_m_s:
             assumed["focus"] = "No speed of sound brings this scan into focus. Check the detectors and the delay."
         if series.slice_positions_mm is not None and (note := grouping_note(series.slice_positions_mm)):
             assumed["slices"] = note
@@ -139,7 +136,7 @@ class Reconstruction:
             assumed=assumed,
             aperture=replace(acquisition.aperture, swept=self._step_mm is not None),
             reconstruction=self.kind,
-            fingerprint=hashlib.sha256(sample.tobytes() + repr((self.shape, field)).encode()).hexdigest(),
+            fingerprint=hashlib.sha256(sample.tobytes() + repr(self.shape).encode()).hexdigest(),
         )
 
     @property
@@ -152,9 +149,8 @@ class Reconstruction:
     @property
     def summary(self) -> str:
         settings, body, dead = self.settings, self.speeds.body, int((~self.acquisition.working).sum())
-        text = (
-            f"{self.kind.capitalize()}. Sound at {self.speeds.water_m_s:.0f} m/s" + " by autofocus" * self._autofocused
-        )
+        text = f"{self.kind.capitalize()}. Sound at {self.speeds.water_m_s:.0f} m/s"
+        text += " by autofocus" * (not self.acquisition.speed_m_s)
         if body:
             text += f", and {body.speed_m_s:.0f} in the body" + " by autofocus" * (not settings.body_speed_m_s)
         return text + "." + f" {dead} dead element{'s' * (dead > 1)} left out." * bool(dead)
