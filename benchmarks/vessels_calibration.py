@@ -1,25 +1,28 @@
 """Fit src/napari_qpai/vessels/calibration.json to the shipped vessel models. Run it whenever they change."""
 
+import argparse
 import hashlib
 import json
 import time
 from dataclasses import replace
 from itertools import islice, product
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from scipy import optimize, special
+from vessels_cache import CACHE_HELP, cached
 from vessels_cases import cluttered, phantom, wide_field
+from vessels_margins import conformal_weights
 
 from napari_qpai import infer_network
 from napari_qpai.vessels import hypotheses
-from napari_qpai.vessels.calibration import CALIBRATION, Calibration
+from napari_qpai.vessels.calibration import CALIBRATION
 from napari_qpai.vessels.energy import energy_of, keep_feasible
+from napari_qpai.vessels.error_budget import SIDES, error_terms, errors
 from napari_qpai.vessels.gaps import gap_features, with_added_odds
 from napari_qpai.vessels.graph import HypothesisGraph
-from napari_qpai.vessels.intervals import error_terms, offsets
 from napari_qpai.vessels.junctions import with_junction_radii
-from napari_qpai.vessels.measures import measure, sampled_range
+from napari_qpai.vessels.measures import sampled_range
 from napari_qpai.vessels.models import shipped_model_path
 from napari_qpai.vessels.settings import NetworkSettings
 from napari_qpai.vessels.solvers.gibbs import sweeps
@@ -27,23 +30,49 @@ from napari_qpai.vessels.training.annotation import true_edges
 from napari_qpai.vessels.working import prepare
 
 FIRST_SEED = 6 * 10**8  # far from the training images' and from those of vessels_coverage.py
-COUNTS = {cluttered: 280, phantom: 170}
-LIT_COUNTS = {wide_field: 100}  # of 3D scans only
+SMALL = {"mask": {cluttered: 280, phantom: 170}, "image": {cluttered: 170, phantom: 110}}
+LIT = {wide_field: 50}  # of 3D scans only
+ZOOMS = {2: np.geomspace(1.4, 4, 36).round(2), 3: np.geomspace(1.25, 2.2, 36).round(2)}  # each for both generators
 SETTINGS = NetworkSettings(samples=200, time_limit_s=2)  # as many samples as any run keeps
-LEVELS = np.array([[0.85], [0.95], [0.975]])  # the lower ones share the last one's shape, and steady it
-RIDGE, SMOOTHING, FOLDS = 2, 0.05, 5
+LARGE_IMPORTANCE = 3  # they are few, and they alone tell the systematic errors from those that average out
 
 
-def traced(ndim, mask):
-    """Rows of (the graph as the classifier scores it, its gap features, its true edges, the true statistics)."""
-    with mock.patch.object(hypotheses, "load_calibration", lambda _: Calibration(np.zeros(5), {})):
-        for generator, count in (COUNTS | LIT_COUNTS if ndim == 3 and not mask else COUNTS).items():
-            for index in range(count):
-                case = generator(ndim, mask, FIRST_SEED + 10**4 * mask + index)
-                graph = replace(hypotheses.build_graph(case.volume, case.inside, SETTINGS)[0], loops=case.loops)
-                if graph.tracing:
-                    gaps = gap_features(graph, prepare(case.volume, case.inside, SETTINGS)) if mask else None
-                    yield graph, gaps, true_edges(graph.paths, case.tubes, graph.tracing.voxel), case.truth
+def recipes(ndim, source):
+    """Rows of (generator, its arguments): the small cases, and the large ones."""
+    mask = source == "mask"
+    counts, first = SMALL[source] | (LIT if ndim == 3 and not mask else {}), FIRST_SEED + 10**4 * mask
+    small = [(make, ndim, mask, first + index) for make, count in counts.items() for index in range(count)]
+    zooms = enumerate(ZOOMS[ndim].tolist(), first + 1000)
+    return small, [(make, ndim, mask, seed, zoom) for seed, zoom in zooms for make in (cluttered, phantom)]
+
+
+def trace(make, ndim, mask, *arguments):
+    """The graph as the classifier scores it, its gap features, its true edges, and the true statistics."""
+    case = make(ndim, mask, *arguments)
+    with mock.patch.object(hypotheses, "load_calibration", lambda _: mock.Mock(gaps=np.zeros(5))):
+        graph = replace(hypotheses.build_graph(case.volume, case.inside, SETTINGS)[0], loops=case.loops)
+    if not (graph.tracing and mask):
+        return graph, None, None, case.truth
+    gaps = gap_features(graph, prepare(case.volume, case.inside, SETTINGS))
+    return graph, gaps, true_edges(graph.paths, case.tubes, graph.tracing.voxel), case.truth
+
+
+def solve(graph, features, gaps):
+    network = infer_network(graph if features is None else with_added_odds(graph, features @ gaps), SETTINGS)
+    return replace(network, graph=with_junction_radii(network.graph, network.in_map))
+
+
+def simulate(ndim, source, cache):
+    """The weights for a mask's gaps (none for an image), and rows of (network, true statistics, is large)."""
+    small, large = recipes(ndim, source)
+    keys = [(make.__name__, *arguments) for make, *arguments in small + large]
+    rows = [cached(cache, key, trace, *recipe) for key, recipe in zip(keys, small + large, strict=True)]
+    gaps = fit_gaps([row for row in rows[: len(small)] if row[0].tracing]).tolist() if source == "mask" else []
+    return gaps, [
+        (cached(cache, (*key, "solved", *gaps), solve, graph, features, gaps), truth, index >= len(small))
+        for index, (key, (graph, features, _, truth)) in enumerate(zip(keys, rows, strict=True))
+        if graph.tracing
+    ]
 
 
 def fit_gaps(rows):
@@ -64,61 +93,26 @@ def fit_gaps(rows):
     return np.mean(history[-10:], axis=0).round(2)
 
 
-def terms_and_errors(graph, truth):
-    network = infer_network(graph, SETTINGS)
-    network = replace(network, graph=with_junction_radii(graph, network.in_map))
-    offset, found = offsets(network), measure(network.graph, network.in_map)
-    terms = error_terms(network, sampled_range(network.graph, network.posterior.samples))
-    return terms, np.log((truth + offset) / (found + offset))
-
-
-def quantile_weights(terms, error):
-    """Quantile regression (Koenker and Bassett 1978) with no negative weight."""
-    scale, unit = np.sqrt(np.mean(terms**2, axis=0)) + 1e-9, abs(error).mean()
-    terms, error, share = terms / scale, error / unit, 1 / np.sqrt(1 - LEVELS)
-
-    def loss(values):
-        weights, factors = values[:-2], np.r_[values[-2:], 1][:, None]
-        excess = error - factors * (terms @ weights)
-        pinball = share * (LEVELS * excess + SMOOTHING * np.logaddexp(0, -excess / SMOOTHING))
-        slope = share * (special.expit(-excess / SMOOTHING) - LEVELS)
-        gradient = np.r_[(slope * factors).sum(0) @ terms + 2 * RIDGE * weights, slope[:2] @ terms @ weights]
-        return pinball.sum() + RIDGE * weights @ weights, gradient
-
-    bounds = [(0.01, None)] + [(0, None)] * (terms.shape[1] - 1) + [(None, 1)] * 2
-    found = optimize.minimize(loss, np.r_[np.full(terms.shape[1], 0.3), 0.5, 0.8], jac=True, bounds=bounds)
-    return found.x[:-2] * unit / scale
-
-
-def conformal_weights(terms, error):
-    """Scaled so that 2.5% of the errors exceed the margin that was fitted without them (cross-conformal prediction)."""
-    terms, error = terms[np.isfinite(error)], error[np.isfinite(error)]
-    fold, ratio = np.arange(len(error)) % FOLDS, np.empty(len(error))
-    for out in (fold == index for index in range(FOLDS)):
-        ratio[out] = error[out] / (terms[out] @ quantile_weights(terms[~out], error[~out]))
-    factor = np.sort(ratio)[int(np.ceil(LEVELS[-1, 0] * (len(ratio) + 1))) - 1]
-    return quantile_weights(terms, error) * max(factor, 1)  # a count's ratio can be 0, for it is so often right
-
-
-def fit_margins(terms, errors):
-    sides = list(enumerate((-1, 1)))
-    weights = [[conformal_weights(terms[:, k, side], sign * errors[:, k]) for side, sign in sides] for k in range(5)]
-    return np.round(weights, 4).tolist()
+def fit_margins(rows):
+    networks, truths, large = zip(*rows, strict=True)
+    terms = np.array([error_terms(each, sampled_range(each.graph, each.posterior.samples)) for each in networks])
+    error, importance = np.array([*map(errors, networks, np.array(truths))]), np.where(large, LARGE_IMPORTANCE, 1)
+    weights = np.empty(terms.shape[1:])
+    for statistic, side in np.ndindex(weights.shape[:2]):
+        signed = SIDES[side] * error[:, statistic]
+        weights[statistic, side] = conformal_weights(terms[:, statistic, side], signed, importance)
+    return np.char.mod("%.3g", weights).astype(float).tolist()
 
 
 def main():
-    fitted = {}
-    for ndim, mask in product((2, 3), (True, False)):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, help=CACHE_HELP)
+    cache, fitted = parser.parse_args().cache, {}
+    for ndim, source in product((2, 3), SMALL):
         model = hashlib.sha256(shipped_model_path(ndim).read_bytes()).hexdigest()
-        own, rows = fitted.setdefault(f"{ndim}d", {"model": model}), list(traced(ndim, mask))
-        if mask:
-            own["gaps"] = fit_gaps(rows).tolist()
-        pairs = (
-            terms_and_errors(with_added_odds(graph, gaps @ own["gaps"]) if mask else graph, truth)
-            for graph, gaps, _, truth in rows
-        )
-        own["mask" if mask else "image"] = fit_margins(*map(np.array, zip(*pairs, strict=True)))
-        print(f"{ndim}D, {len(rows)} {'masks' if mask else 'images'}: {time.process_time():.0f} s of CPU", flush=True)
+        gaps, rows = simulate(ndim, source, cache)
+        fitted.setdefault(f"{ndim}d", {"model": model, "gaps": gaps})[source] = fit_margins(rows)
+        print(f"{ndim}D, {len(rows)} {source}s: {time.process_time():.0f} s of CPU", flush=True)
     CALIBRATION.write_text(json.dumps(fitted).replace("], ", "],\n") + "\n", "ascii")
 
 

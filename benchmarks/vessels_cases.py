@@ -1,4 +1,7 @@
-"""Simulated masks and scans with known statistics, for fitting the intervals and for testing them."""
+"""Simulated masks and scans with known statistics, for fitting the intervals and for testing them.
+
+A `zoom` lengthens each side of the image, and fills it as densely with vessels of the same widths.
+"""
 
 from typing import NamedTuple
 from unittest import mock
@@ -13,7 +16,7 @@ from napari_qpai.simulation.scans import simulate_scan
 from napari_qpai.simulation.tubes import fill_share, grow_vessel
 from napari_qpai.vessels.measures import Statistics
 from napari_qpai.vessels.training.growth import log_uniform
-from napari_qpai.vessels.training.synthesis import simulate_example
+from napari_qpai.vessels.training.synthesis import SIDE, simulate_example
 from napari_qpai.vessels.tubes import Tubes
 
 
@@ -35,11 +38,12 @@ def as_tubes(paths):
     return Tubes(pieces[..., :-1], pieces[..., -1].mean(1))
 
 
-def cluttered(ndim, mask, seed):
+def cluttered(ndim, mask, seed, zoom=1):
     """As the training images: crowded trees and meshes, ragged masks, clutter, and vessels too faint to see."""
     density = min(log_uniform(np.random.default_rng(seed), 0.1, 1.5), 1)
     shares = (0, 0, 1) if mask else (0.35, 0.65, 0) if ndim == 2 else (0.05, 0.95, 0)
-    example = simulate_example(ndim, seed, shares=shares, density=density)
+    with mock.patch.dict(SIDE, {ndim: round(zoom * SIDE[ndim])}):
+        example = simulate_example(ndim, seed, shares=shares, density=density * zoom ** (ndim - 1))
     image = example.image > 0.5 if mask else example.image
     truth = true_statistics(example.tubes, example.inside)
     return Case(as_volume(image, (1.0,) * ndim), example.inside, example.tubes, truth, example.loops)
@@ -49,11 +53,11 @@ def phantom(ndim, mask, seed, zoom=1):
     """The vessels of `qpai simulate` on unequal voxels: an exact mask, or blurred, noisy and fading with depth."""
     rng = np.random.default_rng([ndim, seed])
     shape = rng.integers(32, 72, 3) if ndim == 3 else np.r_[1, rng.integers(80, 280, 2)]
-    shape = np.where(shape > 1, zoom * shape, 1)
+    shape = np.where(shape > 1, np.round(zoom * shape), 1).astype(int)
     spacing = log_uniform(rng, 0.15, 0.35) * np.array([1, rng.choice([1, 1.5]), 1])
     box, flat, vessels, absorption = shape * spacing, np.array([ndim == 3, 1, 1]), [], np.zeros(shape)
     room = np.where(flat, box, 1e4)  # a 2D image is a projection, so no vessel leaves it through its plane
-    for _ in range(zoom ** (ndim - 1) * rng.integers(1, 6)):
+    for _ in range(round(zoom ** (ndim - 1) * rng.integers(1, 6))):
         start, heading = room * rng.uniform(0.15, 0.85, 3), rng.normal(size=3) * (0.3, 1, 1) * flat
         paths = grow_vessel(rng, start, heading, rng.uniform(0.45, 1.1), room, branching=rng.random() < 0.7)
         paths = [np.where([*flat, 1], path, spacing[0] / 2) for path in paths]
@@ -67,27 +71,25 @@ def phantom(ndim, mask, seed, zoom=1):
     return Case(as_volume(image, spacing), inside, tubes, true_statistics(tubes, inside, spacing))
 
 
-def large(ndim, mask, seed):
-    """With eight or nine times the voxels of a phantom, and as densely filled."""
-    return phantom(ndim, mask, seed, zoom=5 - ndim)
-
-
-def drawn(ndim, mask, seed):
+def drawn(ndim, mask, seed, zoom=1):
     """Separate vessels side by side, straight or sinuous, some with a side branch. The truth is known by design."""
     rng = np.random.default_rng([ndim, seed])
     count, side = (rng.integers(1, 13), rng.integers(80, 240)) if ndim == 2 else (rng.integers(1, 5), 64)
+    stretch = zoom ** (ndim / 2)  # a volume stays one vessel deep
+    count, side, half = (round(stretch * n) for n in (count, side, 30))
     widest, twig = rng.uniform(1.5, 5 if ndim == 2 else 3.5), rng.choice([0, 14])
     lane, branches, forks = int(2 * widest + 14 + twig), [], 0
     shape = (1 if ndim == 2 else 24, count * lane, side)
     for index in range(count):
-        x, radius = np.linspace(*rng.choice([(-0.5, side - 0.5), (10, side - 10)]), 61), widest * rng.uniform(0.7, 1)
+        x = np.linspace(*rng.choice([(-0.5, side - 0.5), (10, side - 10)]), 2 * half + 1)
+        radius = widest * rng.uniform(0.7, 1)
         wave = rng.choice([0, 3]) * np.sin(x / rng.uniform(7, 20) + rng.uniform(0, 7))
         y = index * lane + widest + 6 + rng.random() + wave
-        path = np.c_[(ndim == 3) * np.linspace(*rng.uniform(8, 16, 2), 61), y, x, np.full(61, radius)]
+        path = np.c_[(ndim == 3) * np.linspace(*rng.uniform(8, 16, 2), len(x)), y, x, np.full(len(x), radius)]
         if twig and rng.random() < 0.6:
-            fork = np.r_[path[30, :3], max(radius * rng.uniform(0.4, 0.8), 1)]
+            fork = np.r_[path[half, :3], max(radius * rng.uniform(0.4, 0.8), 1)]
             tip = fork + np.array([0, radius + twig - 3, rng.uniform(-12, 12), 0])
-            branches, forks = [*branches, path[:31], path[30:], np.array([fork, tip])], forks + 1
+            branches, forks = [*branches, path[: half + 1], path[half:], np.array([fork, tip])], forks + 1
         else:
             branches.append(path)
     share = fill_share([np.add(path, (0.5, 0.5, 0.5, 0)) for path in branches], shape, (1, 1, 1)).squeeze()

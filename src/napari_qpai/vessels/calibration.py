@@ -16,7 +16,7 @@ class Calibration(NamedTuple):
     gaps: FloatArray
     """For `gaps.gap_features`."""
     margins: dict[str, FloatArray]
-    """For a mask and for an image: (statistic, low and high, term) weights of `intervals.error_terms`."""
+    """For a mask and for an image: the weights of `error_budget.error_terms`, in their shape."""
 
 
 @cache

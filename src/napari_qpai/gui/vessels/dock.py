@@ -12,6 +12,7 @@ from napari_qpai.core.errors import QpaiError, WouldReplace
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.gui import controls
 from napari_qpai.gui.controls import button, column, form, row, scrolling, text_label
+from napari_qpai.gui.docking import prepare_dock
 from napari_qpai.gui.opened_files import opened_files
 from napari_qpai.gui.steps import Steps
 from napari_qpai.gui.vessels import jobs
@@ -39,6 +40,7 @@ MOST_UNDONE, MOST_HISTORY_BYTES = 100, 2**29
 class VesselDock(QWidget):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__()
+        prepare_dock(self)
         self.viewer: Any = inspect.unwrap(napari_viewer)  # napari's proxy would wrap each layer anew
         self.history: list[tuple[Shown, int]] = []
         """Each network so far, with the edge whose decision led to it (-1 for a run). The last is on show."""
