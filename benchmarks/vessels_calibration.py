@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy as np
 from vessels_cache import CACHE_HELP, cached
-from vessels_cases import cluttered, phantom, wide_field
+from vessels_cases import cluttered, drawn, phantom, wide_field
 from vessels_margins import conformal_weights
 
 from napari_qpai import infer_network
@@ -30,9 +30,10 @@ from napari_qpai.vessels.training.annotation import true_edges
 from napari_qpai.vessels.working import prepare
 
 FIRST_SEED = 6 * 10**8  # far from the training images' and from those of vessels_coverage.py
-SMALL = {"mask": {cluttered: 280, phantom: 170}, "image": {cluttered: 170, phantom: 110}}
+SMALL = {"mask": {cluttered: 280, phantom: 170, drawn: 40}, "image": {cluttered: 170, phantom: 110, drawn: 40}}
 LIT = {wide_field: 50}  # of 3D scans only
-ZOOMS = {2: np.geomspace(1.4, 4, 36).round(2), 3: np.geomspace(1.25, 2.2, 36).round(2)}  # each for both generators
+ZOOMS = {2: np.geomspace(1.4, 4, 36).round(2), 3: np.geomspace(1.25, 2.2, 36).round(2)}
+EVERY = {cluttered: 1, phantom: 1, drawn: 5}  # each takes every nth of the zooms
 SETTINGS = NetworkSettings(samples=200, time_limit_s=2)  # as many samples as any run keeps
 LARGE_IMPORTANCE = 3  # they are few, and they alone tell the systematic errors from those that average out
 
@@ -42,8 +43,8 @@ def recipes(ndim, source):
     mask = source == "mask"
     counts, first = SMALL[source] | (LIT if ndim == 3 and not mask else {}), FIRST_SEED + 10**4 * mask
     small = [(make, ndim, mask, first + index) for make, count in counts.items() for index in range(count)]
-    zooms = enumerate(ZOOMS[ndim].tolist(), first + 1000)
-    return small, [(make, ndim, mask, seed, zoom) for seed, zoom in zooms for make in (cluttered, phantom)]
+    zooms = list(enumerate(ZOOMS[ndim].tolist(), first + 1000))
+    return small, [(make, ndim, mask, seed, zoom) for make, step in EVERY.items() for seed, zoom in zooms[::step]]
 
 
 def trace(make, ndim, mask, *arguments):
@@ -67,7 +68,8 @@ def simulate(ndim, source, cache):
     small, large = recipes(ndim, source)
     keys = [(make.__name__, *arguments) for make, *arguments in small + large]
     rows = [cached(cache, key, trace, *recipe) for key, recipe in zip(keys, small + large, strict=True)]
-    gaps = fit_gaps([row for row in rows[: len(small)] if row[0].tracing]).tolist() if source == "mask" else []
+    with_gaps = [row for row, (make, *_) in zip(rows, small, strict=False) if row[0].tracing and make is not drawn]
+    gaps = fit_gaps(with_gaps).tolist() if source == "mask" else []
     return gaps, [
         (cached(cache, (*key, "solved", *gaps), solve, graph, features, gaps), truth, index >= len(small))
         for index, (key, (graph, features, _, truth)) in enumerate(zip(keys, rows, strict=True))

@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the true statistics, on simulated masks and scans that they were not fitted to.
 
-`drawn` and `swept_probe` have no part in the fit. The others are new draws from its generators.
+`swept_probe` has no part in the fit, nor has any huge image. The others are new draws from its generators.
 """
 
 import argparse

@@ -9,7 +9,8 @@ import pytest
 
 from napari_qpai import Volume, infer_network
 from napari_qpai.io.network_graphml import read_graph
-from napari_qpai.vessels.calibration import CALIBRATION
+from napari_qpai.vessels.calibration import CALIBRATION, load_calibration
+from napari_qpai.vessels.error_budget import error_terms
 from napari_qpai.vessels.intervals import intervals
 from napari_qpai.vessels.measures import measure, sampled_range
 from napari_qpai.vessels.models import shipped_model_path
@@ -49,6 +50,17 @@ def test_noisy_forks_are_held_and_more_noise_widens_the_intervals(draw_tubes):
         widths[noise].append(high[0] - low[0])
     assert np.sum(held, axis=0).min() >= 17  # of 20; true 95% intervals fall short of that once in 60
     assert np.median(widths[0.9]) > np.median(widths[0.1])
+
+
+def test_in_a_larger_network_the_scatter_averages_out_and_the_systematic_error_stays(draw_tubes):
+    tile, parts = draw_tubes((96, 96), 1, [[(48, 45), tip] for tip in ((48, 8), (18, 85), (78, 85))], 2.5), []
+    for copies in (1, 3):
+        network = infer_network(np.tile(tile, (copies, copies)), QUICK)
+        terms = error_terms(network, sampled_range(network.graph, network.posterior.samples))
+        parts.append(np.sum(terms * load_calibration(2).margins["mask"], axis=(1, 3))[0])  # of the total length
+    systematic, variance = parts[1] / parts[0]
+    assert systematic == pytest.approx(1, abs=0.25)
+    assert variance < 0.25
 
 
 def test_intervals_scale_with_the_unit_survive_a_file_and_need_a_tracing(draw_tubes, tmp_path):

@@ -41,7 +41,7 @@ def error_signs(network: Network) -> tuple[float, FloatArray]:
     events = (
         best.branch_points,
         best.trees,
-        np.sum(np.exp(-tree_length[tree_length > 0] / (5 * PIECE))),  # trees so short that they may be fragments
+        np.sum((1 - tree_length[tree_length > 0] / (5 * PIECE)).clip(0)),  # trees so short that they may be fragments
         (~state & (tree[:, 0] == tree[:, 1])) @ graph.probability**2 * (not graph.loops),  # loops that are cut
         _near_trees(middle[state] / voxel, radius[state], tree[state, 0]),
     )
