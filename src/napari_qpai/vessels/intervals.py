@@ -9,11 +9,14 @@ import numpy as np
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.vessels.calibration import load_calibration
+from napari_qpai.vessels.energy import count_events
 from napari_qpai.vessels.error_budget import COUNTS, SIDES, error_terms, margin, with_errors
+from napari_qpai.vessels.error_signs import PIECE
 from napari_qpai.vessels.measures import Statistics, measure, sampled_range
 from napari_qpai.vessels.network import Network
 
-RADIUS = Statistics._fields.index("mean_radius")
+LENGTH, RADIUS = map(Statistics._fields.index, ("total_length", "mean_radius"))
+END_RESOLUTION = 1  # voxel: the grid places a loose end no better, and all of them can fall short alike
 RESOLUTION = 0.15  # voxels: a drawn tube's radius is off by up to this, by where it falls on the grid
 OTHER_SIDE = 0.25  # each margin is at least this share of the other, since a bias can turn on another kind of image
 LEAST = Statistics(total_length=0, branch_points=0, trees=0, mean_radius=0, tortuosity=1)
@@ -31,8 +34,10 @@ def intervals(network: Network, progress: Progress = silent) -> FloatArray:
     ndim = 3 if sum(side > 1 for side in graph.paths.grid.shape) == 3 else 2
     margins = margin(error_terms(network, sampled), load_calibration(ndim).margins[graph.tracing.source])
     margins = np.maximum(margins, OTHER_SIDE * margins[:, ::-1])
-    radius, median = measure(graph, network.in_map).mean_radius / graph.tracing.voxel, sampled[:, 1]
-    margins[RADIUS] = np.maximum(margins[RADIUS], RESOLUTION / max(radius, 0.5))
+    best, voxel, median = measure(graph, network.in_map), graph.tracing.voxel, sampled[:, 1]
+    _, loose_ends, _ = count_events(graph.ends, network.in_map, len(graph.names))
+    margins[LENGTH] = np.maximum(margins[LENGTH], END_RESOLUTION * loose_ends / (best.total_length / voxel + PIECE))
+    margins[RADIUS] = np.maximum(margins[RADIUS], RESOLUTION / max(best.mean_radius / voxel, 0.5))
     low, high = with_errors(network, margins.T * SIDES[:, None])
     low[COUNTS], high[COUNTS] = np.ceil(low[COUNTS] - 1e-9), np.floor(high[COUNTS] + 1e-9)
     return np.stack([np.minimum(np.maximum(low, LEAST), median), median, np.maximum(high, median)], axis=1)
