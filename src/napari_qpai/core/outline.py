@@ -39,6 +39,7 @@ def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArra
     around = np.arange(-RAYS // 4, RAYS + RAYS // 4)  # so that the curve meets itself
     border = within & (within.cumsum(axis=1) <= 0.06 * len(radii))
     surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS], True)[RAYS // 4 :][:RAYS]
+    surface = ndimage.grey_opening(surface, RAYS // 16, mode="wrap")  # a notch this narrow leads to a shallow vessel
     z, x = np.ix_(*((np.arange(n) + 0.5) * s - 0.5 - c for n, s, c in zip(image.shape, step, centre, strict=True)))
     return _peeled(np.hypot(z, x) <= np.interp(np.arctan2(x, z), angles, radii[0] - surface, period=2 * np.pi), image)
 
@@ -67,7 +68,9 @@ def _compressed(image: FloatArray) -> FloatArray:
 def _peeled(body: BoolArray, image: FloatArray) -> BoolArray:
     """Without outermost pixels that are about as dark as the water: the steepest rise lies just outside thin skin."""
     low, high = ndimage.minimum_filter(image, 3), ndimage.maximum_filter(image, 3)
-    return body & (ndimage.binary_erosion(body, border_value=1) | (image >= low + 0.25 * (high - low)))
+    rim = body & ~ndimage.binary_erosion(body, border_value=1)
+    usual = np.median((high - low)[rim]) if rim.any() else 0  # a vessel under the skin must not set the level
+    return body & ~(rim & (image < low + 0.25 * np.minimum(high - low, usual)))
 
 
 def _isotropic(image: FloatArray, spacing_mm: tuple[float, float]) -> tuple[FloatArray, FloatArray]:
