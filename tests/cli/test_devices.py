@@ -15,7 +15,13 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 def test_it_lists_the_built_in_devices(capsys):
     assert main(["devices"]) == 0
-    assert re.findall(r"(?m)^\S+", capsys.readouterr().out) == ["msot-ring", "swept-probe", "wide-field"]
+    assert re.findall(r"(?m)^\S+", capsys.readouterr().out) == [
+        "linear-array",
+        "msot-acuity",
+        "msot-ring",
+        "swept-probe",
+        "wide-field",
+    ]
 
 
 def test_it_prints_a_device_file(capsys):

@@ -27,7 +27,7 @@ def pick_up_end(traces: FloatArray, rate_mhz: float, delay_us: float) -> int:
     common = np.median(traces[:, pulse:ends], axis=0)
     envelope = ndimage.maximum_filter1d(abs(common), 1 + round(PICK_UP_STARTS_US * rate_mhz))
     peak = envelope[: starts - pulse].max(initial=0)
-    noise = np.median(abs(np.diff(traces[:, ::8])))
+    noise = np.median(abs(np.diff(traces[:, ::8], append=0)))
     if peak <= 5 * noise or envelope.min() > 0.2 * peak:  # no burst, or a signal that goes on
         return 0
     top = int(envelope[: starts - pulse].argmax())

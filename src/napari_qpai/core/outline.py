@@ -37,7 +37,7 @@ def body_in_bath(image: FloatArray, spacing_mm: tuple[float, float]) -> BoolArra
     within = ((points >= 0) & (points <= np.reshape(small.shape, (2, 1, 1)) - 1)).all(axis=0)
     lines = ndimage.map_coordinates(small, points, order=1, mode="nearest")
     around = np.arange(-RAYS // 4, RAYS + RAYS // 4)  # so that the curve meets itself
-    border = within & (within.cumsum(axis=1) <= 0.06 * len(radii))
+    border = within & (within.cumsum(axis=1) <= max(0.06 * len(radii), 1))
     surface = _surface(lines[around % RAYS], within[around % RAYS], border[around % RAYS], True)[RAYS // 4 :][:RAYS]
     surface = ndimage.grey_opening(surface, RAYS // 16, mode="wrap")  # a notch this narrow leads to a shallow vessel
     z, x = np.ix_(*((np.arange(n) + 0.5) * s - 0.5 - c for n, s, c in zip(image.shape, step, centre, strict=True)))

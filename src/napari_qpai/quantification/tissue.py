@@ -18,6 +18,7 @@ EDGE_SHARE = 0.4  # of the way from the water's signal to the surface's
 SURFACE_SMOOTHING_MM = 0.8
 WATER_AT_MOST_PER_CM = 0.035
 SLICE_SMOOTHING_MM = 1.5
+SMALLEST_BODY, FEWEST_VOXELS = 0.03, 50  # anything smaller is a speck in tissue that fills the image
 LIT_SHARE = 0.25
 MOST_VOXELS = 1_000_000
 
@@ -70,4 +71,5 @@ def _under_layer(absorbed: FloatArray, spacing: FloatArray, observation: Observa
 def _in_bath(absorbed: FloatArray, spacing: FloatArray) -> BoolArray:
     """Neighbouring slices are averaged first, against noise."""
     smooth = ndimage.gaussian_filter1d(absorbed, SLICE_SMOOTHING_MM / spacing[1], axis=1, mode="nearest")
-    return np.stack([body_in_bath(plane, tuple(spacing[::2])) for plane in smooth.swapaxes(0, 1)], axis=1)
+    found = np.stack([body_in_bath(plane, tuple(spacing[::2])) for plane in smooth.swapaxes(0, 1)], axis=1)
+    return found if found.sum() > max(SMALLEST_BODY * found.size, FEWEST_VOXELS) else np.ones_like(found)
