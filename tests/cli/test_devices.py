@@ -64,6 +64,6 @@ def test_a_check_finds_mistakes(rest, cause, capsys):
 
 def test_the_manuals_example_prints_what_the_manual_says(capsys):
     manual = (Path(__file__).parents[2] / "docs" / "devices.md").read_text("utf-8")
-    Path("my-probe.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1], "utf-8")
+    Path("my-probe.toml").write_text(re.search(r"```toml test my-probe.toml\n(.*?)```", manual, re.DOTALL)[1], "utf-8")
     assert main(["devices", "my-probe.toml", "--check"]) == 0
     assert capsys.readouterr().out in manual

@@ -162,7 +162,8 @@ class Reconstruction:
             raise QpaiError(f"The images would pass the limit of {MOST_VALUES:,} values. Choose one with --frame.")
         images = np.empty((len(frames), wavelengths, nz, frames.shape[1], ny, nx), np.float32)
         # As many frames at once as fill the vector lanes best, within memory.
-        most = max(min(3 * LANES, BATCH_VALUES // (nz * ny * nx)) // wavelengths, 1)
+        largest = max(nz * ny * nx, math.prod(self.acquisition.series.data.shape[2:]) // 2)
+        most = max(min(3 * LANES, BATCH_VALUES // largest) // wavelengths, 1)
         batch = min(range(1, most + 1), key=lambda n: -(n * wavelengths) % LANES / n)
         for start in range(0, frames.size, batch):
             chosen = frames.ravel()[start : start + batch].tolist()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import gaussian_filter1d
 
 from napari_qpai.acoustics.acquisition import Acquisition
 from napari_qpai.acoustics.faults import noise_density
@@ -89,7 +89,8 @@ def _trust(signal: FloatArray, noise: FloatArray, in_image: FloatArray) -> Float
 
     The electronics' noise is white. Any more at a frequency is clutter, which is weighed against that one's signal.
     """
-    usual = median_filter(signal, 9, mode="mirror")  # a trace's drift fills only a few frequencies
+    # A trace's drift fills only a few frequencies. SciPy 1.15's median filter corrupts memory in one dimension.
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(signal, 4, "reflect"), 9), axis=1)
     clear, white = np.maximum(usual - 2 * noise, 0), np.minimum(noise, np.median(noise))
     error = MODEL_ERROR * np.exp(np.average(np.log(signal * in_image + TINY), weights=clear / (usual + TINY) + 1e-9))
     clutter = np.maximum(noise - 2 * white, 0) + np.maximum(signal - 10 * usual, 0)
