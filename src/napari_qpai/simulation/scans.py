@@ -83,7 +83,7 @@ def fluences(
     found = np.stack(
         [simulate_light(medium, device, int(rng.integers(2**62)), quality, next(parts)) for medium in media]
     )
-    for light, water in zip(found, water_per_cm(nearest_tabulated(wavelengths_nm)), strict=False):
+    for light, water in zip(found, water_per_cm(nearest_tabulated(wavelengths_nm)), strict=True):
         light *= bath_transmission(device, media[0], water)
     return found
 
