@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import fft
 
 from napari_qpai.acoustics import responses
 from napari_qpai.acoustics.acquisition import PLANE_SPREADING
@@ -18,6 +19,7 @@ from napari_qpai.devices.device import Device
 
 POINTS_AN_ELEMENT = 3
 SPARE_US = 4
+ATTENUATION_KNOTS = 4
 GAIN_SPREAD, DEAD_SHARE = 0.05, 0.01
 NOISE, OFFSET, PICK_UP = (0.01, 0.05), 0.3, 5.0  # against the signal's RMS
 MOST_SAMPLES = 2**28
@@ -61,6 +63,19 @@ def record(pressure: FloatArray, field: FieldOfView, device: Device, speeds: Spe
         field_of_view_mm=field.edges_mm,
         element_width_mm=width_mm or None,
     )
+
+
+def attenuated(series: TimeSeries, db_per_cm_mhz: float, water_mm: float) -> TimeSeries:
+    """Sound loses its high frequencies over all of its way but the first `water_mm`."""
+    samples, rate = series.data.shape[-1], series.sampling_rate_mhz or 1
+    path_cm = np.maximum(np.arange(samples) / rate * (series.speed_of_sound_m_s or 0) / 1000 - water_mm, 0) / 10
+    length = fft.next_fast_len(samples, True)
+    spectra, frequencies = fft.rfft(series.data, length), fft.rfftfreq(length, 1 / rate)
+    knots, data = np.linspace(0, 1, ATTENUATION_KNOTS) ** 1.5 * path_cm[-1], np.zeros_like(series.data)
+    for knot, tent in zip(knots, np.eye(len(knots)), strict=True):
+        filtered = fft.irfft(spectra * np.float32(10 ** (-db_per_cm_mhz * knot * frequencies / 20)), length)
+        data += filtered[..., :samples] * np.interp(path_cm, knots, tent).astype(np.float32)
+    return replace(series, data=data)
 
 
 def with_faults(series: TimeSeries, rng: np.random.Generator) -> TimeSeries:
