@@ -11,14 +11,17 @@ from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, Steady, part, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
-from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN, absolute_confidence
+from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN
 from napari_qpai.quantification.doubts import OTHER_GRID, Familiar, find_doubts
-from napari_qpai.quantification.inversion import by_wavelength, invert
+from napari_qpai.quantification.inversion import invert
 from napari_qpai.quantification.local_noise import clean
+from napari_qpai.quantification.maps import absorption_maps
 from napari_qpai.quantification.models import Findings, ModelHeader, similar_grid, stored_array
-from napari_qpai.quantification.observation import Observation
+from napari_qpai.quantification.observation import Observation, by_wavelength
+from napari_qpai.quantification.oxygenation import add_oxygenation
 from napari_qpai.quantification.scene import SCENE_FEATURES, Scene, Surroundings
 from napari_qpai.quantification.structures import STRUCTURE_FEATURES, Structures
+from napari_qpai.quantification.vessel_region import vessel_region
 
 VOXELS_PER_JOB = 16384
 KNOTS = 16
@@ -93,9 +96,7 @@ class DefaultModel:
         corrections = {name: model.correction for name, model in self.classes.items()}
         absorption = corrected(structures, corrections, part(progress, 0.7, 0.8, "Estimating absorption"))
         aleatoric, fluence = structures.noise_error(absorption), structures.fluence(absorption)
-        epistemic, joint, width = self._errors(
-            structures, absorption, aleatoric, part(progress, 0.8, 0.95, "Estimating errors")
-        )
+        _, joint, _ = self._errors(structures, absorption, aleatoric, part(progress, 0.8, 0.95, "Estimating errors"))
 
         scale = _reference_scale(observation, absorption, scene.inside)
         absorption *= by_wavelength(scale)
@@ -105,20 +106,10 @@ class DefaultModel:
             doubts.append(OTHER_GRID)
         unmodelled = np.sqrt(LIGHT_MODEL_ERROR**2 + sum(doubt.error**2 for doubt in doubts), dtype=np.float32)
         unmodelled = np.minimum(unmodelled, MOST_DOUBT)
-        width = np.hypot(width, SIGMA_PER_MEDIAN * unmodelled).clip(*ERROR_RANGE)
-        epistemic, joint = (np.hypot(error, unmodelled).clip(*ERROR_RANGE) for error in (epistemic, joint))
+        epistemic = np.hypot(joint, unmodelled).clip(*ERROR_RANGE)
         progress(0.96, "Checking the fit")
-        maps = {
-            "absorption": absorption,
-            "absorption_low": absorption * np.exp(-width),
-            "absorption_high": absorption * np.exp(width),
-            "fluence": fluence,
-            "cnr": cleaned.signal / cleaned.std,
-            "confidence_epistemic": absolute_confidence(epistemic),
-            "confidence_aleatoric": absolute_confidence(aleatoric.clip(*ERROR_RANGE)),
-            "confidence_joint": absolute_confidence(joint),
-            "expected_error": joint,
-        }
+        maps = absorption_maps(absorption, aleatoric.clip(*ERROR_RANGE), epistemic)
+        maps |= {"fluence": fluence, "cnr": cleaned.signal / cleaned.std}
         fitted = {
             "background_absorption_per_cm": inversion.background_per_cm * scale,
             "reduced_scattering_per_cm": inversion.reduced_per_cm,
@@ -132,7 +123,11 @@ class DefaultModel:
                     f"The beams look wider than the device states, so {extra:g} rad of spread was added to them.",
                 )
             )
-        return Findings(maps, cleaned.noise, SIGMA_PER_MEDIAN * aleatoric, inversion.gains / scale, notes, fitted)
+        contrast = absorption / by_wavelength(fitted["background_absorption_per_cm"])
+        region, of_region = vessel_region(contrast, maps["cnr"], scene.inside, observation.device.tissue)
+        findings = Findings(maps, region, cleaned.noise, inversion.gains / scale, notes + of_region, fitted)
+        add_oxygenation(findings, observation, SIGMA_PER_MEDIAN * aleatoric, tissue)
+        return findings
 
     def _errors(
         self, structures: Structures, absorption: FloatArray, aleatoric: FloatArray, progress: Progress

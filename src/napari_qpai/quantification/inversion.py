@@ -23,7 +23,7 @@ from napari_qpai.quantification.background import Background, Blocks
 from napari_qpai.quantification.beam_spread import extra_spread, widened
 from napari_qpai.quantification.light_model import LightModel
 from napari_qpai.quantification.local_noise import Cleaned
-from napari_qpai.quantification.observation import Observation
+from napari_qpai.quantification.observation import Observation, by_wavelength
 from napari_qpai.quantification.pooling import measured, pool
 
 MOST_VOXELS = 260_000
@@ -64,10 +64,6 @@ class Inversion(NamedTuple):
 
 def invert(observation: Observation, cleaned: Cleaned, tissue: BoolArray, progress: Progress) -> Inversion:
     return _Solver(observation, cleaned, tissue).run(progress)
-
-
-def by_wavelength(values: FloatArray) -> FloatArray:
-    return values.astype(np.float32)[:, None, None, None]
 
 
 class _Solver:

@@ -13,7 +13,8 @@ MethodName = Literal["default", "paper"]
 
 
 class Estimator(Protocol):
-    def estimate(self, observation: "Observation", tissue: "BoolArray", progress: "Progress") -> "Findings": ...
+    def estimate(self, observation: "Observation", tissue: "BoolArray", progress: "Progress") -> "Findings | None":
+        """None if the scan is of a kind that the estimator does not cover."""
 
     def to_arrays(self) -> dict[str, "Array"]: ...
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from napari_qpai.core.arrays import Array, FloatArray
+from napari_qpai.core.arrays import Array, BoolArray, FloatArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.notes import Note
 from napari_qpai.core.settings import Settings
@@ -34,14 +34,16 @@ class ModelHeader(Settings):
 
 @dataclass(eq=False)
 class Findings:
-    """What a method returns. Maps have the observation's axes."""
+    """What an estimator returns."""
 
     maps: dict[str, FloatArray]
+    """All of them, by their names in `QUANTITIES`: (wavelength, z, y, x), or (z, y, x) if they are unmixed."""
+    region: BoolArray
+    """The default region, as (z, y, x)."""
     noise: list[NoiseLevel]
-    noise_error: FloatArray
-    """The relative standard deviation that noise alone gives the absorption."""
     gains: FloatArray
     notes: list[Note]
+    """The most important first."""
     fitted: dict[str, FloatArray] = field(default_factory=dict)
     internals: dict[str, FloatArray] = field(default_factory=dict)
 

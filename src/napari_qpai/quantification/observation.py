@@ -110,6 +110,11 @@ def observe(
     )
 
 
+def by_wavelength(values: FloatArray) -> FloatArray:
+    """One number for each wavelength, shaped to broadcast against a scan."""
+    return values.astype(np.float32)[:, None, None, None]
+
+
 def mask_zyx(mask: Array | None, scan: Volume, name: str) -> BoolArray | None:
     if mask is None:
         return None

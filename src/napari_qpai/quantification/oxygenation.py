@@ -1,13 +1,17 @@
 """Haemoglobin and its oxygen saturation, from absorption at several wavelengths."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.errors import QpaiError
+from napari_qpai.core.notes import Note
 from napari_qpai.optics import spectra
-from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN, absolute_confidence
+from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN
+from napari_qpai.quantification.maps import so2_maps
+from napari_qpai.quantification.models import Findings
+from napari_qpai.quantification.observation import Observation, by_wavelength
 
 MOST_AMPLIFICATION = 12  # points of sO2 for each percent of error in the absorption
 LARGEST_NOISE = 0.35
@@ -54,15 +58,34 @@ def usable_wavelengths(wavelengths_nm: Sequence[float] | None) -> tuple[list[int
     return usable, listed
 
 
-def oxygenation_maps(
-    maps: Mapping[str, FloatArray],
-    noise: FloatArray,
-    signal: FloatArray,
-    tissue: BoolArray,
-    wavelengths_nm: Sequence[float] | None,
-) -> dict[str, FloatArray]:
-    """`noise` is the absorption's relative standard deviation from noise alone; `signal` is evened for pulse energy."""
+def so2_wavelengths(observation: Observation) -> tuple[list[int], list[Note]]:
+    """The indices of the wavelengths that give sO2, if any do, and what to tell the user of the others."""
+    if len(observation.signal) == 1:
+        return [], []
+    try:
+        usable = usable_wavelengths(observation.wavelengths_nm)[0]
+    except QpaiError as error:
+        return [], [Note("no_so2", str(error))]
+    left_out = ", ".join(f"{nm:g}" for nm in observation.wavelengths_nm or () if not spectra.tabulated([nm]))
+    text = f"sO2 leaves out {left_out} nm, since the spectra cover {spectra.RANGE_NM[0]} to {spectra.RANGE_NM[1]} nm."
+    return usable, [Note("wavelengths_left_out", text)] if left_out else []
+
+
+def linear_so2(signal: FloatArray, wavelengths_nm: Sequence[float] | None) -> FloatArray:
+    """From a signal that is evened for pulse energy, with no correction for the fluence."""
     usable, listed = usable_wavelengths(wavelengths_nm)
+    oxy, deoxy = np.tensordot(np.linalg.pinv(spectra.haemoglobin_per_cm(listed)).astype(np.float32), signal[usable], 1)
+    with np.errstate(all="ignore"):
+        return np.where(oxy + deoxy > 0, (oxy / (oxy + deoxy)).clip(0, 1), np.nan)
+
+
+def add_oxygenation(findings: Findings, observation: Observation, noise: FloatArray, tissue: BoolArray) -> None:
+    """Unmix the absorption, and carry its interval through. `noise` is its relative standard deviation from noise."""
+    usable, notes = so2_wavelengths(observation)
+    findings.notes += notes
+    if not usable:
+        return
+    maps, listed = findings.maps, usable_wavelengths(observation.wavelengths_nm)[1]
     absorption, noise = maps["absorption"][usable], noise[usable]
     oxy, deoxy = unmix(absorption, listed)
     total = oxy + deoxy
@@ -78,21 +101,11 @@ def oxygenation_maps(
             fitted = total * (so2 * basis[n, 0] + (1 - so2) * basis[n, 1]) + water[n]
             misfit += (slope * (fitted / absorption[n] - 1)) ** 2
         std = np.sqrt(variance + misfit).clip(1e-4, 1)
-        linear = np.tensordot(np.linalg.pinv(spectra.haemoglobin_per_cm(listed)).astype(np.float32), signal[usable], 1)
-        found = {
-            "so2": so2,
-            "so2_low": np.maximum(so2 - std, 0),
-            "so2_high": np.minimum(so2 + std, 1),
-            "so2_expected_error": std / SIGMA_PER_MEDIAN,
-            "confidence_so2": absolute_confidence(std / SIGMA_PER_MEDIAN),
-            "so2_linear": np.where(linear.sum(axis=0) > 0, (linear[0] / linear.sum(axis=0)).clip(0, 1), np.nan),
-            "oxyhaemoglobin": so2 * total,
-            "deoxyhaemoglobin": (1 - so2) * total,
-            "total_haemoglobin": total,
-        }
     # There is blood where the signal is clear, and water explains less than three quarters of it.
     blood = tissue & (noise.mean(axis=0) < LARGEST_NOISE) & (total * basis.mean() > water.mean() / 3) & np.isfinite(std)
-    return {name: np.where(blood, image, np.float32(np.nan)) for name, image in found.items()}
+    floor = by_wavelength(np.array([level.mean for level in findings.noise]))
+    linear = linear_so2((observation.signal - floor) / by_wavelength(findings.gains), observation.wavelengths_nm)
+    maps |= so2_maps(so2, std / SIGMA_PER_MEDIAN, total, linear, blood)
 
 
 def _basis(wavelengths_nm: Sequence[float]) -> tuple[FloatArray, FloatArray]:

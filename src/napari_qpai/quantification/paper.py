@@ -12,11 +12,14 @@ from napari_qpai.core.progress import Progress, part
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
 from napari_qpai.optics.illumination import Illumination
+from napari_qpai.optics.uniform import typical
 from napari_qpai.quantification import confidence
 from napari_qpai.quantification.context_image import FEATURES, KERNEL_POINTS, Context, UniformLight
 from napari_qpai.quantification.models import Findings, ModelHeader, stored_array
 from napari_qpai.quantification.noise import ONE_SIGMA
 from napari_qpai.quantification.observation import Observation
+from napari_qpai.quantification.oxygenation import add_oxygenation
+from napari_qpai.quantification.vessel_region import vessel_region
 
 CDF_POINTS = 100
 VOXELS_PER_JOB = 4096
@@ -67,7 +70,7 @@ class PaperModel:
         )
 
     def estimate(self, observation: Observation, tissue: BoolArray, progress: Progress) -> Findings:
-        """The outline plays no part: the forest knows only the tissue that it was trained on."""
+        """The outline plays no part in the fluence: the forest knows only the tissue that it was trained on."""
         self._check_fit(observation)
         count = len(observation.signal)
         found = [self._estimate_one(observation, n, part(progress, n / count, (n + 1) / count)) for n in range(count)]
@@ -83,9 +86,12 @@ class PaperModel:
                     "the paper's method may be far off, and its confidence does not show that.",
                 )
             )
-        return Findings(
-            maps, observation.noise, 1 / np.maximum(maps["cnr"], 0.1), observation.gains, notes, internals=internals
-        )
+        prior = observation.device.tissue
+        contrast = maps["absorption"] / typical(prior.background_absorption_per_cm)
+        region, of_region = vessel_region(contrast, maps["cnr"], tissue & observation.valid, prior)
+        findings = Findings(maps, region, observation.noise, observation.gains, notes + of_region, internals=internals)
+        add_oxygenation(findings, observation, 1 / np.maximum(maps["cnr"], 0.1), tissue)
+        return findings
 
     def _estimate_one(self, observation: Observation, wavelength: int, progress: Progress) -> dict[str, FloatArray]:
         context = context_of(observation, wavelength, self.top_signal, self.light)

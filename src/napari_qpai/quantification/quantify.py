@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from skimage.morphology import remove_small_objects
 from threadpoolctl import threadpool_limits
 
-from napari_qpai.core.arrays import Array, BoolArray
+from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
 from napari_qpai.core.model_file import read_model_file
@@ -15,18 +14,11 @@ from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, load_device
-from napari_qpai.optics import spectra
-from napari_qpai.optics.uniform import typical
-from napari_qpai.quantification.inversion import by_wavelength
 from napari_qpai.quantification.methods import METHODS
-from napari_qpai.quantification.models import Findings, ModelHeader, check_model, file_sha256, model_path
-from napari_qpai.quantification.observation import Observation, mask_zyx, observe
-from napari_qpai.quantification.oxygenation import oxygenation_maps
+from napari_qpai.quantification.models import ModelHeader, check_model, file_sha256, model_path
+from napari_qpai.quantification.observation import mask_zyx, observe
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.quantification.tissue import outline
-from napari_qpai.simulation.scans import VISIBLE_CNR
-
-LARGEST_SPECK = 3  # voxels
 
 
 def quantify(
@@ -56,9 +48,11 @@ def quantify(
         inside = mask_zyx(tissue, scan, "tissue outline")
         inside = outline(observation) if inside is None else inside
         findings = model.estimate(observation, inside, progress)
-        progress(0.97, "Finishing")
-        region = _default_region(observation, findings, inside)
-        _add_oxygenation(observation, findings, inside)
+    if findings is None:
+        raise QpaiError(
+            f"The light of {device.name} does not explain {scan.name}. Check the device and the depth axis."
+        )
+    progress(0.97, "Finishing")
 
     if tissue is not None and inside.all():
         findings.notes.append(
@@ -103,7 +97,7 @@ def quantify(
     return Estimate(
         scan,
         shaped(findings.maps),
-        region.reshape(scan.spatial_shape),
+        findings.region.reshape(scan.spatial_shape),
         inside.reshape(scan.spatial_shape),
         (*observation.notes, *findings.notes),
         relative_to or None,
@@ -111,40 +105,3 @@ def quantify(
         file_sha256(path),
         shaped(findings.internals),
     )
-
-
-def _default_region(observation: Observation, findings: Findings, tissue: BoolArray) -> BoolArray:
-    """Vessels, segmented from the estimate, with CNR ≥ 2 at every wavelength."""
-    ranges = observation.device.tissue
-    background = typical(ranges.background_absorption_per_cm)
-    level = findings.fitted.get("background_absorption_per_cm", np.full(1, background))
-    contrast = (findings.maps["absorption"] / by_wavelength(level)).mean(axis=0)
-    visible = (findings.maps["cnr"] >= VISIBLE_CNR).all(axis=0) & tissue & observation.valid
-    vessels = visible & (contrast > max(2, np.sqrt(ranges.vessel_absorption_per_cm[0] / background)))
-    vessels = remove_small_objects(vessels, max_size=LARGEST_SPECK)
-    if vessels.any():
-        return vessels
-    findings.notes.append(Note("no_vessels", "No vessel stands out, so the default region is all tissue with CNR ≥ 2."))
-    return visible
-
-
-def _add_oxygenation(observation: Observation, findings: Findings, tissue: BoolArray) -> None:
-    if len(observation.signal) == 1:
-        return
-    floor, gains = by_wavelength(np.array([noise.mean for noise in findings.noise])), by_wavelength(findings.gains)
-    wavelengths_nm = observation.wavelengths_nm
-    try:
-        findings.maps |= oxygenation_maps(
-            findings.maps, findings.noise_error, (observation.signal - floor) / gains, tissue, wavelengths_nm
-        )
-    except QpaiError as error:
-        findings.notes.append(Note("no_so2", str(error)))
-        return
-    if left_out := [f"{nm:g}" for nm in wavelengths_nm or () if not spectra.tabulated([nm])]:
-        low, high = spectra.RANGE_NM
-        findings.notes.append(
-            Note(
-                "wavelengths_left_out",
-                f"sO2 leaves out {', '.join(left_out)} nm, since the spectra cover {low} to {high} nm.",
-            )
-        )

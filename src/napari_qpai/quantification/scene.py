@@ -13,9 +13,9 @@ from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
 from napari_qpai.core.resampling import blur, enlarge
 from napari_qpai.core.threads import map_threads
 from napari_qpai.optics.illumination import Illumination
-from napari_qpai.quantification.inversion import VESSEL_CONTRAST, Inversion, by_wavelength
+from napari_qpai.quantification.inversion import VESSEL_CONTRAST, Inversion
 from napari_qpai.quantification.local_noise import Cleaned
-from napari_qpai.quantification.observation import Observation
+from napari_qpai.quantification.observation import Observation, by_wavelength
 from napari_qpai.quantification.pooling import Pooled, measured, pool
 
 SCENE_FEATURES = 20

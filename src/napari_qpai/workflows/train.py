@@ -18,10 +18,9 @@ from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import truth_path
 from napari_qpai.quantification.fitting import Example, Steps
-from napari_qpai.quantification.inversion import by_wavelength
 from napari_qpai.quantification.methods import METHODS
 from napari_qpai.quantification.models import ModelHeader
-from napari_qpai.quantification.observation import mask_zyx, observe
+from napari_qpai.quantification.observation import by_wavelength, mask_zyx, observe
 from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, TrainSettings
 from napari_qpai.quantification.tissue import outline
 from napari_qpai.simulation.settings import SimulateSettings
