@@ -1,4 +1,4 @@
-"""What a phantom reveals of a scanner: its gain, its noise and its acoustic response."""
+"""What a phantom reveals of a scanner: its gain, its noise, and its acoustic response or its images' distortion."""
 
 from typing import Annotated, Self
 
@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.settings import Settings
-from napari_qpai.devices.values import Scale, Wavelengths, numbers
+from napari_qpai.devices.values import Coefficient, Length, Scale, Wavelengths, numbers
 
 
 class Noise(Settings):
@@ -37,6 +37,19 @@ class Response(Settings):
         return self
 
 
+class Distortion(Settings):
+    """What other software's images make of the initial pressure, in the six bands of `core.bands`, finest first."""
+
+    contrast: Annotated[tuple[Coefficient, ...], Field(min_length=6, max_length=6)]
+    """The image's amplitude over the pressure's, relative to the gain."""
+    correlation: Annotated[tuple[Annotated[float, Field(ge=-1, le=1)], ...], Field(min_length=6, max_length=6)]
+    """Between the two. It is low for an envelope."""
+    depth_mm: Length = 0
+    """Below the image's top, where the gain holds."""
+    growth_per_cm: Annotated[float, Field(ge=-5, le=5)] = 0
+    """Of the gain's logarithm with depth."""
+
+
 class Calibration(Settings):
     gain: Annotated[Scale | tuple[Scale, ...] | None, numbers("give one number, or a list of them")] = None
     """Signal per unit of absorption × fluence: one number, or one for each of `wavelengths_nm`."""
@@ -47,6 +60,7 @@ class Calibration(Settings):
     """How `reconstruct` made the images that the gain holds for. Empty for any other software's."""
     noise: Noise = Noise()
     response: Response | None = None
+    distortion: Distortion | None = None
 
     @model_validator(mode="after")
     def _gains_match_wavelengths(self) -> Self:

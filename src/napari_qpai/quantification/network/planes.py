@@ -1,0 +1,91 @@
+"""A scan as the planes that the network works on, and the network's maps of them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_qpai.core.arrays import BoolArray, FloatArray
+from napari_qpai.core.resampling import enlarge, resized_spacing, shrink
+from napari_qpai.optics import spectra
+from napari_qpai.quantification.network.inputs import Imaging, first_gain, network_inputs, without_baseline
+from napari_qpai.quantification.network.light import typical_light
+from napari_qpai.quantification.network.outputs import Outputs
+from napari_qpai.quantification.network.spectral_basis import SpectralBasis
+from napari_qpai.quantification.observation import Observation
+
+PIXELS_MM = (0.125, 0.15)  # pixels finer than the first are merged to the second, as in training
+FEWEST_PIXELS, MOST_PIXELS = 64, 512  # along the shorter and the longer side, as far as merging decides
+STRIDE, MARGIN = 16, 8
+Network = Callable[..., Sequence[FloatArray]]
+
+
+class Prediction(NamedTuple):
+    """Of one plane. Spectra are (wavelength, z, x)."""
+
+    absorption: FloatArray
+    fluence: FloatArray
+    outputs: Outputs[FloatArray]
+    disagreement: Outputs[FloatArray]
+    """Between the plane and its mirror image."""
+    log_gain: float
+
+
+class Planes:
+    """With square pixels, and cut down to the tissue. Images are (wavelength, z, y, x), over the stated gains."""
+
+    def __init__(self, observation: Observation, tissue: BoolArray, network: Network) -> None:
+        self._observation, self._network, device = observation, network, observation.device
+        size_mm = np.multiply(observation.shape, observation.spacing_mm)[::2]
+        pixel_mm = float(np.sqrt(np.prod(observation.spacing_mm[::2])))
+        if pixel_mm < PIXELS_MM[0]:
+            pixel_mm = max(pixel_mm, min(PIXELS_MM[1], size_mm.min() / FEWEST_PIXELS))
+        self.pixel_mm = max(pixel_mm, size_mm.max() / MOST_PIXELS)
+        nz, nx = np.maximum(np.rint(size_mm / self.pixel_mm), 2).astype(int).tolist()
+        self.shape = (nz, observation.shape[1], nx)
+        filled = shrink(tissue, self.shape)
+        self.tissue, self.in_bath = filled >= min(0.5, filled.max()), device.tissue.coupling == "bath"
+        self.signal = shrink(observation.signal, self.shape) / observation.gains.astype(np.float32)[:, None, None, None]
+        light = typical_light(device, self.tissue, resized_spacing(observation.spacing_mm, observation.shape, self.shape))
+        self._light = enlarge(light, (light.shape[1], self.shape[1], light.shape[3]))
+        self.slices = np.flatnonzero(self.tissue.any(axis=(0, 2))).tolist()
+
+    def basis(self, wavelengths: list[int]) -> SpectralBasis:
+        listed = spectra.nearest_tabulated(self._observation.wavelengths_nm, len(self.signal))
+        return SpectralBasis([listed[n] for n in wavelengths])
+
+    def first_gain(self, y: int, wavelengths: list[int]) -> float:
+        return first_gain(*self._plane(y, wavelengths), self.pixel_mm)
+
+    def predict(self, y: int, wavelengths: list[int], gains: FloatArray, imaging: Imaging) -> Prediction:
+        """Of wavelengths that share a `SpectralBasis`. `gains` divide the signal further."""
+        signal, tissue, light = self._plane(y, wavelengths)
+        basis = self.basis(wavelengths)
+        rows, columns = (slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in ndimage.find_objects(tissue * 1)[0])
+        signal, light = signal[:, rows, columns] / gains[wavelengths, None, None].astype(np.float32), light[:, rows, columns]
+        channels, features, rest = network_inputs(signal, tissue[rows, columns], light, basis, imaging, rows.start)
+        nz, nx = light.shape[1:]
+        both = np.pad([channels, channels[..., ::-1]], ((0, 0), (0, 0), (0, -nz % STRIDE), (0, -nx % STRIDE)))
+        values, log_gains = self._network(channels=both, features=np.array([features] * 2))
+        plain, mirrored = np.moveaxis(values[:, :nz, :nx], -1, 1)
+        mirrored = mirrored[..., ::-1]
+        found = Outputs(*(plain + mirrored) / 2)
+        spectrum = basis.images(np.array([np.ones_like(found.share), found.share, found.slope])) + rest.clip(-0.5, 0.5)
+        colour = np.tensordot(basis.contrast, found.fluence_share, 0)
+        around = ((0, 0), (rows.start, len(tissue) - rows.start - nz), (columns.start, tissue.shape[1] - columns.start - nx))
+        absorption, fluence, outputs, disagreement = (
+            np.pad(images, around, "edge")
+            for images in (
+                np.exp(found.log_absorption.clip(-12, 12)) * np.maximum(spectrum, 0.05),
+                np.exp((light[0] + found.log_fluence + colour).clip(-30, 30)),
+                found,
+                abs(plain - mirrored),
+            )
+        )
+        return Prediction(absorption, fluence, Outputs(*outputs), Outputs(*disagreement), float(log_gains.mean()))
+
+    def _plane(self, y: int, wavelengths: list[int]) -> tuple[FloatArray, BoolArray, FloatArray]:
+        tissue = self.tissue[:, y]
+        light = enlarge(self._light[:, :, y], tissue.shape)
+        return without_baseline(self.signal[wavelengths, :, y], tissue, light, self.in_bath), tissue, light

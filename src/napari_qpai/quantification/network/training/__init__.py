@@ -1,0 +1,1 @@
+"""Training the network on simulated cohorts. This needs PyTorch."""

@@ -1,0 +1,137 @@
+"""The loss, and the steps that lower it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from napari_qpai.learning.muon import Muon
+from napari_qpai.quantification.network.outputs import Outputs
+from napari_qpai.quantification.network.training.examples import Example, Scan, example_of
+from napari_qpai.quantification.network.training.unet import UNet
+from napari_qpai.simulation.cohorts.section import Kind
+
+BATCH, POOL, STRIDE = 6, 8, 16
+# Pixels drawn from each plane: in structures, just around them, in the other tissue, and anywhere.
+SAMPLES = (900, 400, 350, 150)
+# How often a scan is drawn. Model-based images are costly to simulate, and perfect ones are easy.
+POPULARITY = {"calibrated model-based": 2.2, "model-based": 1.5, "perfect": 0.6, "filtered": 0.5}
+MUON_RATE, ADAM_RATE = 0.008, 0.002
+
+
+class Batch(NamedTuple):
+    channels: Tensor
+    features: Tensor
+    z: Tensor
+    x: Tensor
+    targets: Tensor
+    """(target, plane, sample)"""
+    log_gain: Tensor
+    twin: tuple[int, Tensor] | None
+    """One of the planes, with other noise."""
+
+
+def batches(scans: Sequence[Scan], rng: np.random.Generator) -> Iterator[Batch]:
+    """A few, each of planes that are alike in size."""
+    shares = np.array([POPULARITY.get(scan.software, 1) for scan in scans])
+    examples = [example_of(scans[n], rng) for n in rng.choice(len(scans), BATCH * POOL, p=shares / shares.sum())]
+    examples.sort(key=lambda each: (each.channels.shape[1] // 28, each.channels.shape[2]))
+    for n in rng.permutation(POOL):
+        yield _batch(examples[n * BATCH : (n + 1) * BATCH], rng)
+
+
+def _batch(examples: list[Example], rng: np.random.Generator) -> Batch:
+    shape = -(-np.max([each.channels.shape[1:] for each in examples], axis=0) // STRIDE) * STRIDE
+
+    def padded(images: Sequence[np.ndarray]) -> Tensor:
+        planes = np.zeros((len(images), *shape, len(images[0])), np.float32)
+        for plane, image in zip(planes, images, strict=True):
+            plane[: image.shape[1], : image.shape[2]] = np.moveaxis(image, 0, -1)
+        return torch.from_numpy(planes).movedim(-1, 1)
+
+    z, x = np.moveaxis([_samples(each.targets[-1], rng) for each in examples], 1, 0)
+    targets = np.stack([each.targets[:, *at] for each, *at in zip(examples, z, x, strict=True)], axis=1)
+    twin = next(((n, padded([each.twin])) for n, each in enumerate(examples) if each.twin is not None), None)
+    features, log_gain = (np.array([getattr(each, name) for each in examples], np.float32) for name in ("features", "log_gain"))
+    return Batch(padded([each.channels for each in examples]), *map(torch.from_numpy, (features, z, x, targets, log_gain)), twin)
+
+
+def _samples(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """The pixels around structures count nearly as much as those within, or the network would swell them."""
+    structures = kinds >= Kind.STRUCTURE
+    around = ndimage.maximum_filter(structures, 5) & ~structures
+    chances = (structures * (1 + 1.5 * (kinds == Kind.VESSEL)), around, kinds > Kind.WATER, np.ones_like(around))
+    drawn = []
+    for chance, count in zip(chances, SAMPLES, strict=True):
+        total = np.cumsum(chance.ravel() + 1e-9)
+        drawn.append(np.searchsorted(total, (np.arange(count) + rng.random()) / count * total[-1]))
+    return np.unravel_index(np.concatenate(drawn), kinds.shape)
+
+
+def losses(network: UNet, batch: Batch) -> dict[str, Tensor]:
+    """Absolute errors, weighted towards the pixels that can be known, and absolute errors of their logarithms."""
+    values, log_gain = network.at(batch.channels, batch.features, batch.z, batch.x)
+    found = Outputs(*values.unbind(-1))
+    log_absorption, share, slope, blood_share, so2_per_share, log_fluence, fluence_share, kind = batch.targets
+    tissue, structure, unknown = kind > Kind.WATER, kind >= Kind.STRUCTURE, batch.log_gain.isfinite()
+    blood = tissue & blood_share.isfinite() & (kind != Kind.SKIN)
+
+    off = found.log_absorption - log_absorption
+    shared = torch.where(structure, off, torch.nan).detach().nanmedian(1).values.nan_to_num() * unknown
+    own = (off - shared[:, None]).abs()
+    so2_off = ((found.blood_share - blood_share.nan_to_num()) * so2_per_share.nan_to_num()).abs()
+    weight, so2_weight = ((0.5 * (typical - error.detach())).exp().clamp(0.3, 2) for typical, error in ((-1.9, found.error), (-3.2, found.so2_error)))
+
+    def mean(image: Tensor, where: Tensor) -> Tensor:
+        return (image * where).mean()
+
+    def logarithms(error: Tensor, size: Tensor, least: float) -> Tensor:
+        return (error - (size.detach() + least).log()).abs()
+
+    parts = {
+        "absorption": mean(own * weight + 0.3 * unknown[:, None] * off.abs(), tissue),
+        "so2": 3 * mean(so2_off * so2_weight, blood),
+        "spectrum": mean((0.6 * (found.share - share).abs() + 1.5 * (found.slope - slope).abs()) * weight, tissue),
+        "fluence": 0.15 * mean((found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs(), tissue),
+        "error": 0.12 * (mean(logarithms(found.error, own, 1e-3), tissue) + mean(logarithms(found.so2_error, so2_off, 3e-4), blood)),
+        "kinds": 0.1 * sum(
+            binary_cross_entropy_with_logits(odds, true.float())
+            for odds, true in ((found.tissue, tissue), (found.skin, kind == Kind.SKIN), (found.structure, structure))
+        ),
+        "gain": 0.1 * mean((log_gain - batch.log_gain.nan_to_num()).abs(), unknown),
+    }  # fmt: skip
+    if batch.twin:
+        n, channels = batch.twin
+        with torch.no_grad():
+            other = network.at(channels, batch.features[[n]], batch.z[[n]], batch.x[[n]])[0][0, :, 0]
+        noise = (found.log_absorption[n] - other).abs() / 2**0.5
+        parts["noise"] = 0.02 * mean(logarithms(found.noise_error[n], noise, 2e-4), tissue[n])
+    return parts
+
+
+class Trainer:
+    def __init__(self) -> None:
+        torch.manual_seed(0)
+        self.network = UNet().to(memory_format=torch.channels_last)
+        plain = ("head", "gain", "encode.0", "modulation")
+        named = dict(self.network.named_parameters())
+        matrices = [name for name, weight in named.items() if weight.ndim > 1 and not any(part in name for part in plain)]
+        self.optimisers = (
+            Muon([named[name] for name in matrices], MUON_RATE),
+            torch.optim.Adam([weight for name, weight in named.items() if name not in matrices], ADAM_RATE, (0.9, 0.98)),
+        )
+
+    def step(self, batch: Batch, pace: float) -> dict[str, float]:
+        """`pace` scales the learning rates."""
+        self.network.zero_grad()
+        parts = losses(self.network, batch)
+        torch.stack(list(parts.values())).sum().backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2, error_if_nonfinite=True)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = pace * optimiser.defaults["lr"]
+            optimiser.step()
+        return {name: part.item() for name, part in parts.items()}
