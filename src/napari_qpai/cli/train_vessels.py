@@ -27,6 +27,8 @@ def train_vessels(
 ) -> None:
     """Train the vessel models on labelled images, or fit the three costs to annotated graphs.
 
+    Training needs PyTorch, from the train extra. Fitting the costs does not.
+
     Parameters
     ----------
     out
@@ -54,6 +56,7 @@ def train_vessels(
     from napari_qpai.io.masks import read_mask
     from napari_qpai.io.network_graphml import read_annotated_graph
     from napari_qpai.io.read import read_scan
+    from napari_qpai.learning import require_torch
     from napari_qpai.vessels.models import shipped_model_path
     from napari_qpai.vessels.training.costs import fit_costs
     from napari_qpai.vessels.training.train import train_model
@@ -75,6 +78,7 @@ def train_vessels(
         return
     inputs = (*images, *labels, *masks, *(map(shipped_model_path, (2, 3)) if images else ()))
     check_model_free(out, inputs, overwrite)
+    require_torch()
     labelled = []
     for index, path in enumerate(images):
         image = read_scan(path, read)

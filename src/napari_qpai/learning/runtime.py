@@ -29,9 +29,9 @@ class Network:
         options.intra_op_num_threads = threads or thread_count()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # free each array once it has been used
-        if weights:
-            values = [onnxruntime.OrtValue.ortvalue_from_numpy(_float32(array)) for array in weights.values()]
-            options.add_external_initializers(list(weights), values)  # the session copies them
+        if weights:  # the values do not own their memory, so they are kept for as long as the session
+            self._values = [onnxruntime.OrtValue.ortvalue_from_numpy(_float32(array)) for array in weights.values()]
+            options.add_external_initializers(list(weights), self._values)
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, **inputs: Array) -> list[FloatArray]:

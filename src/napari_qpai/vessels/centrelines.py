@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 from scipy import ndimage, special
-from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.errors import QpaiError
@@ -64,6 +63,7 @@ def detect_centrelines(
     output = np.zeros((*image.shape, convnet.OUTPUTS), np.float32)
     cores = [tuple(slice(n, n + tile) for n in corner) for corner in product(*(range(0, n, tile) for n in image.shape))]
     jobs = [(core, step) for core in cores if inside[core].any() for step in (1, -1)]
+    regress = convnet.predictor(image.ndim, weights)
 
     def predict(job: tuple[tuple[slice, ...], int]) -> FloatArray:
         core, step = job
@@ -71,14 +71,12 @@ def detect_centrelines(
         seen = inputs[tuple(slice(start, side.stop + margin) for start, side in zip(starts, core, strict=True))]
         mirror = (slice(None, None, step),) * image.ndim
         padded = np.pad(seen, [*((0, -n % stride) for n in seen.shape[:-1]), (0, 0)])
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = convnet.forward(weights, padded[mirror])[0][mirror][tuple(map(slice, seen.shape))]
+        found = regress(padded[mirror])[mirror][tuple(map(slice, seen.shape))]
         if not np.isfinite(found).all():
             raise QpaiError("The vessel model is damaged: its regressor overflows.")
         return found[tuple(slice(s.start - start, s.stop - start) for start, s in zip(starts, core, strict=True))]
 
-    with threadpool_limits(1):
-        for index, found in enumerate(map_threads(predict, jobs)):
-            progress(0.15 + 0.85 * index / len(jobs), "Finding centrelines")
-            output[jobs[index][0]] += found / 2
+    for index, found in enumerate(map_threads(predict, jobs)):
+        progress(0.15 + 0.85 * index / len(jobs), "Finding centrelines")
+        output[jobs[index][0]] += found / 2
     return CentrelineMaps(special.expit(output[..., 0]) * inside, np.exp(output[..., 1].clip(-1, 4)), inputs[..., 1])

@@ -7,6 +7,7 @@ from napari_qpai.core.arrays import BoolArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
+from napari_qpai.learning import require_torch
 from napari_qpai.vessels.models import VesselModel
 from napari_qpai.vessels.settings import Costs, NetworkSettings, TrainingSettings
 from napari_qpai.vessels.training.labels import labelled_example
@@ -26,6 +27,7 @@ def train_on_labels(
     progress: Progress = silent,
 ) -> VesselModel:
     """Go on from the shipped model. Of `appearance`, `dark` and `max_radius` count: use the same with the new model."""
+    require_torch()
     examples = []
     for index, labelled in enumerate(images):
         tracing = part(progress, 0.05 * index / len(images), 0.05 * (index + 1) / len(images), "Tracing the labels")

@@ -1,10 +1,11 @@
 """Training the centreline regressor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
-from scipy import special
-from threadpoolctl import threadpool_limits
+import torch
+from torch import Tensor
 
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress, silent
@@ -12,9 +13,10 @@ from napari_qpai.core.threads import map_threads
 from napari_qpai.vessels import convnet
 from napari_qpai.vessels.centrelines import normalise, ridge_width
 from napari_qpai.vessels.training.example import Example
+from napari_qpai.vessels.training.unet import UNet
 
 CROP = {2: 112, 3: 32}
-CROPS_PER_STEP = 4
+BATCHES_AND_CROPS = (2, 2)  # in a step. A thread takes a whole batch, and PyTorch is slow on a single crop.
 LEARNING_RATE = 0.012
 RADIUS_WEIGHT = 0.5
 
@@ -39,17 +41,12 @@ def initial_weights(ndim: int, rng: np.random.Generator) -> convnet.Weights:
     return weights
 
 
-def loss_and_gradients(weights: convnet.Weights, crop: FloatArray) -> tuple[float, convnet.Weights]:
+def loss(output: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy of the score, plus a robust error of the log radius near the centrelines."""
-    output, backward = convnet.forward(weights, crop[..., :2])
-    logit, (score, log_radius, known) = output[..., 0], np.moveaxis(crop[..., 2:], -1, 0)
-    error = output[..., 1] - log_radius
-    robust = np.sqrt(error**2 + 0.04)
-    loss = (np.logaddexp(0, logit) - score * logit + RADIUS_WEIGHT * score * robust) * known
-    slopes = np.stack([special.expit(logit) - score, RADIUS_WEIGHT * score * error / robust], axis=-1)
-    gradients = {name: np.zeros_like(matrix) for name, matrix in weights.items()}
-    backward(slopes * known[..., None], gradients)
-    return float(loss.sum()), gradients
+    (logit, log_radius), (score, true_log_radius, known) = output.unbind(1), targets.unbind(1)
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits(logit, score, reduction="none")
+    robust = ((log_radius - true_log_radius) ** 2 + 0.04).sqrt()
+    return ((entropy + RADIUS_WEIGHT * score * robust) * known).sum()
 
 
 def train_regressor(
@@ -61,22 +58,40 @@ def train_regressor(
 ) -> convnet.Weights:
     """Descend along orthogonalised momentum (Muon; Jordan et al. 2024), from `start` if given, and then more gently."""
     rng, ndim = np.random.default_rng(seed), stacks[0].ndim - 1
-    weights = {name: matrix.copy() for name, matrix in (start or initial_weights(ndim, rng)).items()}
-    momentum = {name: np.zeros_like(matrix) for name, matrix in weights.items()}
+    network = UNet(ndim, start or initial_weights(ndim, rng))
+    matrices = list(network.parameters())
+    momenta = [torch.zeros_like(matrix) for matrix in matrices]
     peak, average = LEARNING_RATE / (4 if start else 1), 0.0
-    with threadpool_limits(1):
+
+    def differentiate(crops: FloatArray) -> tuple[float, tuple[Tensor, ...]]:
+        inputs, targets = torch.from_numpy(crops).movedim(-1, 1).tensor_split([convnet.INPUTS], 1)
+        total = loss(network(inputs), targets)
+        return total.item() / len(crops), torch.autograd.grad(total, matrices)
+
+    with _one_core_a_call():
         for step in range(steps):
-            crops = [_random_crop(rng, stacks[index]) for index in rng.integers(len(stacks), size=CROPS_PER_STEP)]
-            losses, gradients = zip(*map_threads(lambda crop: loss_and_gradients(weights, crop), crops), strict=True)
+            chosen = rng.integers(len(stacks), size=BATCHES_AND_CROPS)
+            batches = [np.stack([_random_crop(rng, stacks[index]) for index in batch]) for batch in chosen]
+            losses, gradients = zip(*map_threads(differentiate, batches), strict=True)
             average += (np.mean(losses) - average) / min(step + 1, 200)
             progress(step / steps, f"Training the {ndim}D centreline regressor, loss {average:.0f}")
             rate = peak * min((step + 1) / 30, 1, 1.4 * (1 - step / steps))
-            for name, matrix in weights.items():
-                gradient = sum(found[name] for found in gradients)
-                momentum[name] = 0.9 * momentum[name] + gradient
-                matrix *= 1 - 0.02 * rate
-                matrix -= rate * _orthogonalise(gradient + 0.9 * momentum[name])
-    return weights
+            for matrix, momentum, *parts in zip(matrices, momenta, *gradients, strict=True):
+                gradient = sum(parts)
+                momentum.mul_(0.9).add_(gradient)
+                matrix.detach().mul_(1 - 0.02 * rate).sub_(rate * _orthogonalise(gradient + 0.9 * momentum))
+    return {name: matrix.detach().numpy() for name, matrix in network.named_parameters()}
+
+
+@contextmanager
+def _one_core_a_call() -> Iterator[None]:
+    """PyTorch's own threads would make the rounding, and so the model, depend on their number."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _random_crop(rng: np.random.Generator, stack: FloatArray) -> FloatArray:
@@ -88,9 +103,12 @@ def _random_crop(rng: np.random.Generator, stack: FloatArray) -> FloatArray:
     return crop.transpose(*rng.permutation(ndim), ndim).astype(np.float32, order="C")
 
 
-def _orthogonalise(matrix: FloatArray) -> FloatArray:
-    """The same singular vectors, with all but the smallest singular values raised to 1."""
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    """The same singular vectors, with all but the smallest singular values raised to 1.
+
+    torch.optim.Muon iterates in bfloat16 instead, which on a CPU can take as long as all the rest of a step.
+    """
     if matrix.shape[0] < matrix.shape[1]:
         return _orthogonalise(matrix.T).T
-    values, vectors = np.linalg.eigh(matrix.T @ matrix)
-    return matrix @ ((vectors / np.sqrt(abs(values) + 1e-5 * values[-1] + 1e-20)) @ vectors.T)
+    values, vectors = torch.linalg.eigh(matrix.T @ matrix)
+    return matrix @ ((vectors / torch.sqrt(abs(values) + 1e-5 * values[-1] + 1e-20)) @ vectors.T)

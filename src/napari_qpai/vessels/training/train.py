@@ -12,6 +12,7 @@ from napari_qpai.core.arrays import BoolArray, FloatArray, IntArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.trees import Trees
+from napari_qpai.learning import require_torch
 from napari_qpai.vessels.candidates import find_candidates
 from napari_qpai.vessels.centrelines import detect_centrelines
 from napari_qpai.vessels.convnet import Weights
@@ -21,7 +22,6 @@ from napari_qpai.vessels.settings import Costs, TrainingSettings
 from napari_qpai.vessels.training.annotation import true_edges
 from napari_qpai.vessels.training.costs import fit_costs
 from napari_qpai.vessels.training.example import Example
-from napari_qpai.vessels.training.regressor import train_regressor, training_stack
 from napari_qpai.vessels.training.synthesis import simulate_example
 
 FROM_SCRATCH = {2: (2000, 6000), 3: (1500, 6500)}  # simulated images and steps
@@ -42,6 +42,9 @@ def train_model(
     The classifier and the costs learn from images that the regressor has not seen: further simulated ones, and a
     slab of each labelled one.
     """
+    require_torch()
+    from napari_qpai.vessels.training.regressor import train_regressor, training_stack
+
     count, steps = ON_LABELS if labelled else FROM_SCRATCH[ndim]
     count, steps, first = settings.simulated or count, settings.steps or steps, 2 * FIRST_HELD_OUT_SEED * settings.seed
     stacks = []
