@@ -15,10 +15,11 @@ class Network:
     """A graph that is ready to run: `Network(graph)(image=array)` gives the list of its outputs.
 
     `weights` fill a graph that was exported without its own. Several threads may call one network at once: give
-    it `threads=1` then. A graph is a program, so take it only from this package, never from a user's file.
+    it `threads=1` then. Each array is freed once it has been used, unless `arena` keeps its memory for the next,
+    which is quicker on many tiles. A graph is a program, so take it only from this package, never from a user's file.
     """
 
-    def __init__(self, graph: bytes, weights: Mapping[str, Array] | None = None, threads: int | None = None) -> None:
+    def __init__(self, graph: bytes, weights: Mapping[str, Array] | None = None, threads: int | None = None, arena: bool = False) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else the official builds report their use to Microsoft
         import onnxruntime
 
@@ -28,8 +29,8 @@ class Network:
         options.log_severity_level = FATAL_ONLY
         options.intra_op_num_threads = threads or thread_count()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # free each array once it has been used
-        if weights:  # the values do not own their memory, so they are kept for as long as the session
+        options.enable_cpu_mem_arena, options.enable_mem_pattern = arena, False
+        if weights:  # the values are kept, since ONNX Runtime may go on reading their memory
             self._values = [onnxruntime.OrtValue.ortvalue_from_numpy(_float32(array)) for array in weights.values()]
             options.add_external_initializers(list(weights), self._values)
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

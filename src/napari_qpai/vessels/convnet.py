@@ -38,5 +38,5 @@ def graph_path(ndim: int) -> Path:
 
 def predictor(ndim: int, weights: Weights) -> Callable[[FloatArray], FloatArray]:
     """From an image to its maps, both with channels last. A call uses one core, and threads may share it."""
-    network = Network(graph_path(ndim).read_bytes(), weights, threads=1)
+    network = Network(graph_path(ndim).read_bytes(), weights, threads=1, arena=True)
     return lambda image: np.moveaxis(network(image=np.moveaxis(image, -1, 0)[None])[0][0], 0, -1)
