@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 LINUX = sys.platform == "linux"
+PIP_INSTALL = ("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+TESTED_TORCH = "torch==2.13.0"
 
 # What Qt and OpenGL load on Linux, and the Debian or Ubuntu package that holds it.
 VIEWER_LIBRARIES = {
@@ -44,8 +46,10 @@ def prepare(extras=(), *, virtual_display=False):
         venv.create(VENV, symlinks=os.name != "nt")
     if not shutil.which("uv", path=PROGRAMS):
         require("python", "-m", "ensurepip")
-        require("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+        require(*PIP_INSTALL, "uv")
     print(f"Installing the project in {VENV}", flush=True)
+    if "train" in extras:  # uv ignores pip's configuration, which may offer the CPU build: 3 GB less than CUDA's
+        require(*PIP_INSTALL, "--no-deps", "--no-compile", TESTED_TORCH)
     project = f".[{','.join(extras)}]" if extras else "."
     require("uv", "pip", "install", "--quiet", "--python", VENV, "--editable", project)
 

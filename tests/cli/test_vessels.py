@@ -1,4 +1,5 @@
 import re
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -137,6 +138,16 @@ def test_costs_fitted_to_an_unbroken_vessel_penalise_breaks(chain, capsys):
     flags = capsys.readouterr().out.split()
     assert qpai("vessels", chain, *flags, "--out", "out") == 0
     assert pd.read_csv("out/edges.csv").marginal[1] > 0.7
+
+
+def test_without_pytorch_training_says_how_to_install_it_and_costs_are_still_fitted(chain, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    for source in (("--from-scratch", "3d"), ("--images", "unread.npy", "--labels", "unread.npy")):
+        assert qpai("train-vessels", *source, "--out", "model.npz") == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        assert "pip install 'napari-qpai[train]'" in line
+    assert not list(Path().glob("*model*"))
+    assert qpai("train-vessels", "--graphs", chain) == 0
 
 
 def test_a_model_trained_on_labels_is_used():

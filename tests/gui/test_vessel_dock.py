@@ -1,3 +1,4 @@
+import sys
 import threading
 import time
 
@@ -147,6 +148,26 @@ def test_masks_empty_images_bad_settings_and_cancel(vessels, qtbot, monkeypatch)
     qtbot.waitUntil(stopped.is_set)
     assert dock.shown is shown
     assert dock.buttons["export"].isEnabled()
+
+
+def test_training_needs_pytorch_and_can_be_cancelled(vessels, qtbot, tmp_path, monkeypatch):
+    dock, image = vessels, fading_vessel()
+    dock.viewer.add_image(image)
+    labels = dock.viewer.add_labels((abs(np.indices(image.shape)[0] - 30) < 2).astype(np.uint8))
+    dock.settle()
+    dock.source.labels.choose(labels)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "torch", None)
+        dock.train(tmp_path / "model.npz")
+        dock.settle()
+    assert "napari-qpai[train]" in dock.job.message.text()
+
+    monkeypatch.setattr("napari_qpai.vessels.training.train.ON_LABELS", (1, 10**6))
+    dock.train(tmp_path / "model.npz")
+    qtbot.waitUntil(lambda: "centreline regressor" in dock.job.message.text(), timeout=60_000)
+    dock.job.cancel_button.click()
+    dock.settle()
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.usefixtures("quick_method")

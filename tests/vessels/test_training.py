@@ -2,36 +2,68 @@ import contextlib
 
 import numpy as np
 import pytest
-from scipy import ndimage
+import torch
+from scipy import ndimage, special
 
 from napari_qpai import QpaiError, Volume, infer_network
+from napari_qpai.core import threads
+from napari_qpai.core.progress import Cancelled
 from napari_qpai.vessels import convnet
 from napari_qpai.vessels.models import load_model, shipped_model_path
 from napari_qpai.vessels.settings import NetworkSettings
 from napari_qpai.vessels.training.labels import labelled_example
-from napari_qpai.vessels.training.regressor import initial_weights, loss_and_gradients
+from napari_qpai.vessels.training.regressor import initial_weights, loss, train_regressor, training_stack
 from napari_qpai.vessels.training.synthesis import simulate_example
+from napari_qpai.vessels.training.unet import UNet
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
-def test_a_convolution_equals_scipys(ndim):
+def test_the_shipped_graph_is_the_network_that_is_trained(ndim):
     rng = np.random.default_rng(0)
-    image, matrix = rng.normal(size=(*(6, 5, 4)[:ndim], 1)), rng.normal(size=(3**ndim + 1, 1))
-    found, _ = convnet._convolve(image.astype(np.float32), {"a": matrix.astype(np.float32)}, "a", True)
-    expected = ndimage.correlate(image[..., 0], matrix[:-1].reshape((3,) * ndim), mode="constant") + matrix[-1]
-    assert found[..., 0] == pytest.approx(expected, abs=1e-4)
+    weights = {
+        name: rng.normal(0, 0.05, shape).astype(np.float32) for name, shape in convnet.weight_shapes(ndim).items()
+    }
+    image = rng.normal(size=(2, *convnet.stride(ndim) * np.array([3, 1, 2][:ndim]))).astype(np.float32)
+    expected = UNet(ndim, weights)(torch.tensor(image[None]))[0].movedim(0, -1).detach().numpy()
+    np.testing.assert_allclose(convnet.predictor(ndim, weights)(np.moveaxis(image, 0, -1)), expected, atol=1e-4)
+    assert b".py" not in convnet.graph_path(ndim).read_bytes()
+
+
+def test_the_loss_counts_known_voxels_alone():
+    output = torch.tensor([[[special.logit(0.8), 50], [1.15, 50]]])
+    targets = torch.tensor([[[1, 0], [1, 0], [1, 0]]], dtype=output.dtype)
+    assert loss(output, targets).item() == pytest.approx(-np.log(0.8) + 0.5 * np.hypot(0.15, 0.2))
+
+
+def test_training_lowers_the_loss():
+    stack = training_stack(simulate_example(2, 0))
+    crop = torch.tensor(stack[None, :96, :96], dtype=torch.float32).movedim(-1, 1)
+    start = initial_weights(2, np.random.default_rng(0))
+    before, after = (loss(UNet(2, w)(crop[:, :2]), crop[:, 2:]) for w in (start, train_regressor([stack], 40, 0)))
+    assert after < 0.8 * before
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
-def test_gradients_equal_finite_differences(ndim):
-    rng = np.random.default_rng(0)
-    weights, crop = initial_weights(ndim, rng), rng.random((*[convnet.stride(ndim)] * ndim, 5), np.float32)
-    _, gradients = loss_and_gradients(weights, crop)
-    for name in ("stem", "down0", "last1", "head"):
-        slope = np.linalg.norm(gradients[name])
-        moved = (weights | {name: weights[name] + step * gradients[name] / slope} for step in (0.003, -0.003))
-        up, down = (loss_and_gradients(each, crop)[0] for each in moved)
-        assert (up - down) / 0.006 == pytest.approx(slope, rel=0.05)
+def test_training_is_the_same_on_any_number_of_threads(ndim, monkeypatch):
+    stacks, start, trained = [training_stack(simulate_example(ndim, 3))], load_model(ndim).regressor, []
+    for count in (1, 3):
+        monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
+        trained.append(train_regressor(stacks, 2, 0, start))
+    assert all(
+        (trained[0][name] == trained[1][name]).all() and (trained[0][name] != start[name]).any() for name in start
+    )
+
+
+def test_cancelled_training_gives_pytorch_its_threads_back():
+    def cancel(fraction, step):
+        raise Cancelled
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    with pytest.raises(Cancelled):
+        train_regressor([training_stack(simulate_example(2, 3))], 10**6, 0, progress=cancel)
+    assert torch.get_num_threads() == 2
+    torch.set_num_threads(before)
 
 
 @pytest.mark.parametrize("ndim", [2, 3])

@@ -19,7 +19,9 @@ class Network:
     which is quicker on many tiles. A graph is a program, so take it only from this package, never from a user's file.
     """
 
-    def __init__(self, graph: bytes, weights: Mapping[str, Array] | None = None, threads: int | None = None, arena: bool = False) -> None:
+    def __init__(
+        self, graph: bytes, weights: Mapping[str, Array] | None = None, threads: int | None = None, arena: bool = False
+    ) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else the official builds report their use to Microsoft
         import onnxruntime
 
