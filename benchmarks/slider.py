@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from napari_qpai import ConfidenceRanking
+from napari_qpai.quantification.voxel_errors import VoxelErrors
 
 
 def timed(function, arguments):
@@ -29,12 +30,16 @@ def compare(side):
     build = timed(lambda _: built.append(ConfidenceRanking(values, confidence)), [None])
     fast = timed(built[0].top, random.uniform(0.1, 100, 500))
     slow = timed(plain, [10, 30, 50, 70, 90])
-    cells = (f"{wall:.3g} ({cpu:.3g})" for wall, cpu in (build, fast, slow))
-    print(f"| {side}³", *cells, f"{slow[0] / fast[0]:.0f} ({slow[1] / fast[1]:.0f}) |", sep=" | ")
+    errors = VoxelErrors(values * confidence, values / (confidence + 0.01), confidence, confidence, relative=True)
+    built[0] = ConfidenceRanking(values, confidence, errors=errors)
+    more = timed(built[0].top, [100]), timed(built[0].top, random.uniform(0.1, 100, 500))
+    cells = (f"{wall:.4g} ({cpu:.4g})" for wall, cpu in (build, fast, slow, slow / fast, *more))
+    print(f"| {side}³", *cells, sep=" | ", end=" |\n")
 
 
 if __name__ == "__main__":
     print("Wall milliseconds, with CPU in brackets.\n")
-    print("| Voxels | Ranking, once | A move | A move in NumPy | Times faster |\n|---|---|---|---|---|")
+    print("| Voxels | Ranking, once | A move | In NumPy | Times faster | Indexing errors, once | A move with them |")
+    print("|---" * 7 + "|")
     for side in (48, 128, 256):
         compare(side)

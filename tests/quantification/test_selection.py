@@ -3,13 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.stats import chisquare
 
 from napari_qpai import ConfidenceRanking, QpaiError
 from napari_qpai.quantification.prefix import stable_order
 
 
 def brute_force(values, confidence, percent):
-    usable = np.flatnonzero(np.isfinite(values) & np.isfinite(confidence))
+    lots = ConfidenceRanking(np.ones(values.size), np.ones(values.size)).voxels
+    usable = lots[(np.isfinite(values) & np.isfinite(confidence))[lots]]
     order = usable[np.argsort(-confidence.ravel()[usable].astype(float), kind="stable")]
     return order[: max(1, round(order.size * percent / 100))]
 
@@ -29,7 +31,9 @@ def test_statistics_equal_numpy_on_the_same_voxels(size, dtype, levels, percent,
     voxels = brute_force(values, confidence, percent)
     kept = values[voxels].astype(float)
     expected = (kept.size, kept.mean(), kept.std(), *np.percentile(kept, [50, 25, 75]), confidence[voxels].min())
-    assert ranking.top(percent) == pytest.approx(expected, rel=1e-12, abs=1e-12)
+    assert ranking.top(percent)[:7] == pytest.approx(expected, rel=1e-12, abs=1e-12)
+    assert np.isnan(ranking.top(percent)[7:]).all()
+    assert ranking.tied(kept.size) == np.isin(confidence[voxels], np.delete(confidence, voxels)).sum()
     assert np.array_equal(np.flatnonzero(ranking.mask(percent)), np.sort(voxels))
 
 
@@ -49,6 +53,21 @@ def test_voxels_with_no_estimate_are_counted_and_never_ranked():
 
 def test_ties_keep_exactly_the_share_asked_for():
     assert ConfidenceRanking(np.arange(1000), np.ones(1000)).mask(10).sum() == 100
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 64), (300, 333), (50, 47, 62)])
+def test_ties_favour_no_row_or_column(shape):
+    kept = ConfidenceRanking(np.ones(shape), np.ones(shape)).mask(10)
+    for indices, length in zip(np.nonzero(kept), shape, strict=True):
+        assert chisquare(np.bincount(indices, minlength=length)).pvalue > 0.001
+    assert (kept[..., 1:] & kept[..., :-1]).mean() == pytest.approx(0.01, rel=0.1)
+
+
+def test_the_order_of_ties_is_fixed_and_does_not_depend_on_the_region():
+    everywhere = ConfidenceRanking(np.ones(8), np.ones(8)).voxels.tolist()
+    assert everywhere == [7, 1, 2, 5, 0, 6, 3, 4]
+    odd = ConfidenceRanking(np.ones(8), np.ones(8), np.arange(8) % 2).voxels.tolist()
+    assert odd == [voxel for voxel in everywhere if voxel % 2]
 
 
 def test_a_huge_rejected_value_does_not_spoil_the_spread():
