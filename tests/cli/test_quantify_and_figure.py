@@ -13,6 +13,7 @@ import tifffile
 
 from napari_qpai import read_scan, write_volume
 from napari_qpai.cli.main import main
+from napari_qpai.quantification.ranked_region import TIED, UNREPRESENTATIVE
 from napari_qpai.workflows.recipe import Recipe
 
 pytestmark = pytest.mark.usefixtures("quick_method")
@@ -44,6 +45,26 @@ def test_results_are_shaped_like_the_scan_and_say_what_they_rest_on(capsys, resu
     assert "0.1/cm" in read_scan(results / "absorption.tif").note
     assert "relative to" in capsys.readouterr().out
     assert Recipe.load(results / "recipe.toml").scan.sha256 == hashlib.sha256(signal.tobytes()).hexdigest()
+
+
+def test_the_command_the_table_and_the_figure_say_what_the_kept_voxels_hide(make_scan, tmp_path, capsys):
+    """The brightest voxels are those of the small artery, and integers tie."""
+    scan = make_scan(wavelengths_nm=(750, 850))
+    write_volume(path := tmp_path / "scan.tif", replace(scan, data=(scan.data // 10 * 10).astype(np.int16)))
+    flags = ("--device", "wide-field", "--ranking", "signal", "--quantity", "so2")
+    assert qpai("quantify", path, *flags, "--out", tmp_path / "out") == 0
+    assert qpai("batch", path, "--recipe", tmp_path / "out/recipe.toml", "--out", tmp_path / "study") == 0
+    assert qpai("figure", tmp_path / "out", "--out", tmp_path / "f.svg") == 0
+    printed = capsys.readouterr().out
+    row = pd.read_csv(tmp_path / "out/statistics.csv").query("quantity == 'so2'").iloc[0]
+    texts = ElementTree.parse(tmp_path / "f.svg").iter("{http://www.w3.org/2000/svg}text")
+    caption = " ".join(node.text for node in texts)
+    for note in (UNREPRESENTATIVE, TIED):
+        assert re.findall(rf"Note: (\S+) \(.*so2.*\): {note}", printed) == ["vessels", "scan.tif"]
+        assert note in row.notes
+        assert note in caption
+    assert row.representative == 0
+    assert f"68% interval {row.median_low:#.3g} to {row.median_high:#.3g}" in caption
 
 
 def test_a_recipe_gives_the_same_numbers_until_its_scan_changes(results, scan_file, tmp_path, capsys):

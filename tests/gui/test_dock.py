@@ -7,12 +7,13 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QListWidget, QSlider, QWidget
 
-from napari_qpai import Volume, read_scan
+from napari_qpai import ConfidenceRanking, Volume, read_scan
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.gui.result_layers import result_layers
 from napari_qpai.gui.sample import sample_layers
 from napari_qpai.gui.volumes import layer_data
 from napari_qpai.io.truth import write_labelled
+from napari_qpai.quantification.ranked_region import TIED, UNREPRESENTATIVE
 
 pytestmark = pytest.mark.usefixtures("quick_method")
 
@@ -84,6 +85,36 @@ def test_run_then_slide(dock, make_scan, qtbot):
     viewer.cursor.position = tuple(signal.data_to_world(voxel))
     for name in ("absorption", "absorption_low", "absorption_high", "confidence_joint"):
         assert f"{maps[name][voxel]:.2f}" in dock.readout.text()
+
+
+def test_the_interval_and_the_notes_follow_the_slider(dock, make_scan):
+    signal = add(dock, make_scan(wavelengths_nm=(750, 850)))
+    estimate = run(dock)
+    dock.slider.values.choose("so2")
+    dock.settle()
+    median = dock.regions.model.index(0, 2)
+    for percent, notes in ((10, [f"vessels: {UNREPRESENTATIVE}"]), (100, [])):
+        dock.slider.percent.setValue(percent)
+        found = ConfidenceRanking.of_estimate(estimate, "so2").top(percent)
+        assert shown(dock, "68% interval") == pytest.approx(found.median_low, rel=0.005)
+        assert shown(dock, "expected error") == pytest.approx(100 * found.expected_error, rel=0.005)
+        assert float(median.siblingAtColumn(4).data()) == pytest.approx(found.median_high, rel=0.005)
+        assert (dock.kept_notices.notes, dock.kept_notices.isVisible()) == (notes, bool(notes))
+        assert bool(median.data(Qt.ItemDataRole.ToolTipRole)) == bool(notes)
+
+    flat = dock.viewer.add_image(np.ones(estimate.region.shape), scale=signal.scale[1:], units=signal.units[1:])
+    dock.slider.percent.setValue(30)
+    dock.settle()
+    dock.slider.ranking.choose(flat)
+    dock.settle()
+    assert np.array_equal(kept(dock), ConfidenceRanking(estimate.maps["so2"], flat.data, estimate.region).mask(30))
+    assert dock.kept_notices.notes == [f"vessels: {TIED}"]
+    dock.slider.values.choose(flat)
+    dock.settle()
+    assert dock.statistics.cells["68% interval"][1].isHidden()
+
+    dock.notices.show_notes(notes := ["Mark a <b>region</b>.", "Calibrate."])
+    assert dock.notices.toPlainText().splitlines() == [f"• {note}" for note in notes]
 
 
 def test_rejected_voxels_are_drawn_dim(dock, make_scan):

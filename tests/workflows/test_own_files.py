@@ -16,7 +16,7 @@ from napari_qpai.core.errors import WouldReplace
 from napari_qpai.core.files import guard
 from napari_qpai.workflows import evaluate
 from napari_qpai.workflows.results import read_results
-from napari_qpai.workflows.statistics import read_statistics
+from napari_qpai.workflows.statistics import read_statistics, statistics_table
 from napari_qpai.workflows.study import OUTDATED
 from napari_qpai.workflows.train import work_folder
 from napari_qpai.workflows.turns import sole_use
@@ -205,9 +205,14 @@ def test_the_folders_of_the_first_release_open_and_are_our_own():
     shutil.unpack_archive(Path(__file__).with_name("folders_v1.zip"))
     for folder in ("results", "study/a"):
         assert read_results(Path(folder)).estimate.maps["absorption"].shape == (24, 24)
+        row = statistics_table(read_results(Path(folder))).iloc[0]
+        assert row.median_low < row["median"] < row.median_high
     earlier = rows()
     assert batch("tuesday", recipe="study/study.toml") == 0
     pd.testing.assert_frame_equal(rows()[:1].drop(columns="notes"), earlier.drop(columns="notes"))
+    assert rows().median_low.isna().tolist() == [True, False]
+    shutil.rmtree("study/b")  # the table now has columns that none of its folders has
+    assert batch("tuesday", recipe="study/study.toml") == 0
     assert (rows().scan.tolist(), pd.read_csv("study/failed.csv").scan.tolist()) == (
         ["a.nrrd", "b.tif"],
         ["broken.tif"],

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_qpai import QpaiError, Volume
+from napari_qpai import ConfidenceRanking, QpaiError, Volume
+from napari_qpai.quantification.ranked_region import TIED
 from napari_qpai.workflows.analysis import Analysis, analyse, plain_estimate
 from napari_qpai.workflows.choices import Selection
 from napari_qpai.workflows.recipe import Recipe
@@ -44,6 +45,29 @@ def test_the_top_share_is_taken_within_each_region_and_wavelength(analysis):
         assert row["median_depth_mm"] == np.median(np.unravel_index(kept, labels.shape)[0]) * 0.5
         assert row["share_percent"] == pytest.approx(100 * kept.size / (kept.size + others.size))
     assert rows.wavelength_nm.dropna().tolist() == [850, 750]
+
+
+def test_the_table_has_the_librarys_intervals_and_blanks_where_there_are_none(analysis):
+    table = statistics_table(analysis.updated(selection=Selection(quantity="signal"))).query("voxels == 'kept'")
+    columns = ["median_low", "median_high", "expected_error"]
+    for quantity, rows in table.groupby("quantity"):
+        if quantity in ("signal", "so2_linear"):
+            assert rows[[*columns, "representative"]].isna().all(axis=None)
+            continue
+        for wavelength, row in enumerate(rows.itertuples()):
+            found = ConfidenceRanking.of_estimate(analysis.estimate, quantity, wavelength=wavelength).top(10)
+            assert [getattr(row, name) for name in columns] == [getattr(found, name) for name in columns]
+            assert row.median_low < row.median < row.median_high
+
+
+def test_a_ranking_that_ties_is_noted_and_keeps_what_the_library_keeps(analysis):
+    estimate = analysis.estimate
+    halves = np.indices(estimate.region.shape)[1] // 5
+    analysis = replace(analysis, own_confidence=Volume(halves, "zyx", (None,) * 3, name="mine"))
+    expected = ConfidenceRanking(estimate.maps["absorption"][0], halves, estimate.region).mask(10)
+    assert np.array_equal(RankedRegions(analysis).kept(10), expected)
+    kept, whole = statistics_table(analysis).iloc[:2].itertuples()
+    assert (kept.tied, TIED in kept.notes, whole.tied, TIED in whole.notes) == (expected.sum(), True, 0, False)
 
 
 def test_the_error_mode_keeps_exactly_the_voxels_under_the_bound(analysis):

@@ -52,5 +52,7 @@ def batch(
         )
     for failure in study.failures:
         print(f"qpai: {failure}", file=sys.stderr)
+    for note in study.notes:
+        print(f"Note: {note}")
     print(f"{study}. Results are in {out}")
     return 1 if study.failures else 0

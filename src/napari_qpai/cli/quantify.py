@@ -69,7 +69,7 @@ def quantify(
     from napari_qpai.workflows.recipe import Recipe, Source, stored_device
     from napari_qpai.workflows.regions import CnrRegion
     from napari_qpai.workflows.results import STATISTICS, check_free, write_results
-    from napari_qpai.workflows.statistics import read_statistics, summary
+    from napari_qpai.workflows.statistics import read_statistics, selection_notes, summary
 
     plan = (Recipe.load(recipe) if recipe else Recipe()).updated(read=read, quantify=settings, selection=selection)
     if device:
@@ -97,7 +97,8 @@ def quantify(
             plan = plan.updated(scan=Source(frame=frame))
         analysis = analyse(volume, plan, part(progress, 0.3, 0.9))
         write_results(analysis, out, format, overwrite, part(progress, 0.9, 1), inputs)
-    print(summary(read_statistics(out / STATISTICS)))
-    for note in analysis.remarks:
+    table = read_statistics(out / STATISTICS)
+    print(summary(table))
+    for note in (*analysis.remarks, *selection_notes(table, "region")):
         print(f"Note: {note}")
     print(f"Results are in {out}")

@@ -31,7 +31,7 @@ THOUSANDS = EngFormatter(sep="").format_eng
 def curve(axes: Axes, region: RankedRegion) -> Move:
     def quartiles(count: int) -> tuple[float, ...]:
         kept = region.ranking.first(count)
-        return kept.lower_quartile, kept.median, kept.upper_quartile
+        return kept.lower_quartile, kept.median, kept.upper_quartile, kept.median_low, kept.median_high
 
     return _against_slider(axes, region, quartiles, region.image.label)
 
@@ -145,11 +145,14 @@ def style_axes(axes: Axes, font_pt: float, colour: str = "black") -> None:
 def _against_slider(
     axes: Axes, region: RankedRegion, quartiles: Callable[[int], tuple[float, ...]], label: str
 ) -> Move:
+    """`quartiles` may go on with the ends of the median's interval."""
     by_error = region.image.by_error
     percents = CURVE_PERCENTS[CURVE_PERCENTS <= (LARGEST_ERROR_SHOWN if by_error else 100)]  # noqa: SIM300
-    lower, median, upper = np.clip([quartiles(region.count(percent)) for percent in percents], -1e300, 1e300).T
+    lower, median, upper, *ends = np.clip([quartiles(region.count(percent)) for percent in percents], -1e300, 1e300).T
     axes.fill_between(percents, lower, upper, color=KEPT, alpha=0.3, linewidth=0)
     axes.plot(percents, median, color=KEPT, linewidth=1.2)
+    for end in ends:
+        axes.plot(percents, end, "--", color=KEPT, linewidth=0.7)
     across = f"expected error under ({region.image.error_unit})" if by_error else "voxels kept (%)"
     axes.set(xlim=(0, percents[-1]), xlabel=across, ylabel=plain(label))
     cursor = axes.axvline(0, color=MARK, linewidth=1)

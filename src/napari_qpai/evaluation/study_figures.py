@@ -66,7 +66,7 @@ def contact_sheet(
 
 
 def time_plot(rows: pd.DataFrame, label: str, caption: str) -> Figure:
-    """The median and quartiles against the frame: a line for each scan and region in the rows."""
+    """The median, its interval and the quartiles against the frame: a line for each scan and region in the rows."""
     figure = Figure(figsize=(7, 3.4), layout="constrained")
     axes = figure.add_subplot(xlabel="frame", ylabel=plain(label))
     lines, names = [], []
@@ -78,6 +78,7 @@ def time_plot(rows: pd.DataFrame, label: str, caption: str) -> Figure:
         axes.fill_between(
             series.index, series["lower_quartile"], series["upper_quartile"], color=colour, alpha=0.2, lw=0
         )
+        axes.vlines(series.index, series["median_low"], series["median_high"], color=colour, linewidth=0.8)
         names.append(plain(f"{scan}, {region}"))
     if len(lines) <= MOST_NAMED_LINES:
         figure.legend(lines, names, loc="outside upper left", ncols=3, frameon=False, fontsize=7)

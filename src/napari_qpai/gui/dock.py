@@ -77,6 +77,7 @@ class QpaiDock(QWidget):
         for name in ("scan", "statistics", "regions", "export"):
             self.tabs.addTab(getattr(self, name), name.capitalize())
         self.notices, self.stale, self.readout = Notices(), text_label(), text_label(wrap=False)
+        self.kept_notices = Notices()
         self.stale.setStyleSheet("background: #f0b429; color: black; padding: 2px")
         self.stale.hide()
         self.readout.setToolTip("The voxel under the pointer: its value, its 68% interval and its confidence.")
@@ -87,6 +88,7 @@ class QpaiDock(QWidget):
         }
         bottom = (
             self.notices,
+            self.kept_notices,
             self.stale,
             self.ranking_job,
             self.slider,
@@ -101,6 +103,7 @@ class QpaiDock(QWidget):
         self.steps.finished.connect(watcher.poke)
         self.ranking_job.running_changed.connect(watcher.poke)
         self.slider.moved.connect(self._follow)
+        self.statistics.noted.connect(self.kept_notices.show_notes)
         self.scan.scan_picked.connect(self._turn_to_scan)
         self.scan.scan_panel.opener.making_room.connect(self._put_sample_away)
         self.scan.raw.making_room.connect(self._put_sample_away)
@@ -137,6 +140,7 @@ class QpaiDock(QWidget):
 
     def resizeEvent(self, event: QEvent) -> None:
         self.notices.fit()
+        self.kept_notices.fit()
 
     def changeEvent(self, event: QEvent) -> None:
         """napari closes a dock by taking its parent away."""

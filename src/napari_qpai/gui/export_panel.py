@@ -215,7 +215,7 @@ class ExportPanel(QWidget):
                 study = run_batch(
                     scans, recipe(), out, scheduler=scheduler, overwrite=overwrite, inputs=inputs, progress=progress
                 )
-                return "\n".join([f"{study}. Results are in {out.name}.", *map(str, study.failures[:3])])
+                return "\n".join([f"{study}. Results are in {out.name}.", *map(str, study.failures[:3]), *study.notes])
 
             self._start_replacing(run, out)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
-from napari_qpai.gui.statistics_panel import number
+from napari_qpai.evaluation.numbers import number
 from napari_qpai.quantification.ranked_region import step_of
 from napari_qpai.workflows.selecting import RankedRegions
 

@@ -21,7 +21,7 @@ class LivePlot(FigureCanvasQTAgg):
     def __init__(self) -> None:
         super().__init__(Figure(dpi=100))
         self.setMinimumHeight(110)
-        self.setToolTip("The line is the median, and the band spans the quartiles.")
+        self.setToolTip("The line is the median, the dashes are its 68% interval, and the band spans the quartiles.")
         self._move: Move | None = None
         self._moving: list[Artist] = []
         self._background: Any = None

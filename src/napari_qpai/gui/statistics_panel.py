@@ -1,12 +1,11 @@
 """The Statistics tab: one region's kept voxels beside all of it, and a plot."""
 
-import math
-import re
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
+from napari_qpai.evaluation.numbers import expected_error, interval, number
 from napari_qpai.evaluation.selection_plots import possible_plots
 from napari_qpai.gui.controls import Choice, column, form, row, scrolling, text_label
 from napari_qpai.gui.live_plot import LivePlot
@@ -24,19 +23,20 @@ ROWS = {
     "mean": "The mean of the values.",
     "SD": "Their standard deviation.",
     "median": "Their median.",
+    "68% interval": "Where these voxels' true median lies, two times in three.",
+    "expected error": "The typical error of their median. Voxels share their errors, so keeping more hardly lowers it.",
     "quartiles": "Their 25th and 75th percentiles.",
     "depth": "The median depth. Confident voxels tend to be shallow ones.",
-    "true error": "The median error against the ground truth.",
+    "true error": "A single voxel's typical error against the ground truth: the median of their errors.",
 }
-
-
-def number(value: float) -> str:
-    if not math.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e5 else re.sub(r"\.$|(?<=e)\+0?|(?<=e-)0", "", f"{value:#.3g}")
+OF_THE_MEDIAN = ("68% interval", "expected error")
+TO = "\u2009–\u2009"
 
 
 class StatisticsPanel(QWidget):
+    noted = Signal(list)
+    """The notes on the shown region's kept voxels, at each move of the slider."""
+
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()
         self._viewer = watcher.viewer
@@ -58,6 +58,8 @@ class StatisticsPanel(QWidget):
         grid.setVerticalSpacing(0)
         grid.setContentsMargins(0, 0, 0, 0)
         self.cells = {name: (QLabel(name, toolTip=tip), text_label(), text_label()) for name, tip in ROWS.items()}
+        for name in OF_THE_MEDIAN:
+            self.cells[name][0].setIndent(10)
         self._heading = text_label(False)
         for line, labels in enumerate(
             [(self._heading, QLabel("<b>kept</b>"), QLabel("<b>region</b>")), *self.cells.values()]
@@ -106,8 +108,10 @@ class StatisticsPanel(QWidget):
             self.region.set_options((region.name, region.name) for region in ranked.regions)
             self.plot_kind.set_options((name, name) for name in possible_plots(ranked.image))
         self._heading.setText(ranked.analysis.quantity(ranked.quantity).unit if ranked else "")
-        for label in self.cells["true error"]:
-            label.setVisible(ranked is not None and ranked.image.truth is not None)
+        truth, errors = (ranked.image.truth, ranked.image.errors) if ranked else (None, None)
+        for name, source in (("true error", truth), *((name, errors) for name in OF_THE_MEDIAN)):
+            for label in self.cells[name]:
+                label.setVisible(source is not None)
         self._show_region()
 
     def follow(self, percent: float) -> None:
@@ -136,18 +140,21 @@ class StatisticsPanel(QWidget):
         self.plot.plot(kind, region, self._percent, self._viewer.theme)
 
     def _fill(self, place: int, region: RankedRegion | None, count: int) -> None:
-        texts = dict.fromkeys(ROWS, "–")
+        texts, notes = dict.fromkeys(ROWS, "–"), []
         if region is not None:
             found, image = region.ranking.first(count), region.image
-            texts["count"] = f"{count:,}"
+            texts["count"], notes = f"{count:,}", [f"{region.name}: {note}" for note in region.notes(found)]
             if count:
                 texts["mean"], texts["SD"], texts["median"] = map(number, (found.mean, found.std, found.median))
-                texts["quartiles"] = f"{number(found.lower_quartile)}\u2009–\u2009{number(found.upper_quartile)}"
+                texts["quartiles"] = f"{number(found.lower_quartile)}{TO}{number(found.upper_quartile)}"
+                texts["68% interval"], texts["expected error"] = interval(found, TO), expected_error(found, image)
                 texts["depth"] = f"{number(region.median_depth(count))} {image.depth.unit}"
             if count and image.truth is not None:
                 texts["true error"] = f"{number(region.error_quartiles(count)[1])} {image.error_unit}"
         for name, text in texts.items():
             self.cells[name][place].setText(text)
+        if place == 1:
+            self.noted.emit(notes)
 
     def _truth_chosen(self) -> None:
         if self._values is not None:

@@ -7,12 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_qpai.core.arrays import Array, FloatArray, IntArray
+from napari_qpai.core.notes import Note
 from napari_qpai.quantification.prefix import PrefixStatistics, PrefixTotals, prefix_histogram, quartiles
 from napari_qpai.quantification.selection import ConfidenceRanking, Statistics, top_count
+from napari_qpai.quantification.voxel_errors import VoxelErrors
 
 STEPS_PER_PERCENT = 100
 LAST_STEP = 100 * STEPS_PER_PERCENT
 HISTOGRAM_BINS = 40
+NOTABLE_TIE = 0.01  # of the kept voxels; in a large region, a few tie by rounding alone
+UNREPRESENTATIVE = Note("unrepresentative", "The kept voxels do not represent the region: keep more, or split it.")
+TIED = Note("tied", "Ties at the cut were broken at random: move it, or rank otherwise.")
 
 
 def step_of(percent: float) -> np.uint16:
@@ -50,6 +55,7 @@ class RankedImage:
     error_in_points: bool = False
     """Whether errors are differences, as for sO2, and not ratios."""
     spectra: Spectra | None = None
+    errors: VoxelErrors | None = None
 
     @property
     def error_unit(self) -> str:
@@ -61,7 +67,7 @@ class RankedRegion:
 
     def __init__(self, name: str, voxels: IntArray, image: RankedImage) -> None:
         self.name, self.image = name, image
-        self.ranking = ConfidenceRanking.of_voxels(image.values, image.confidence, voxels)
+        self.ranking = ConfidenceRanking.of_voxels(image.values, image.confidence, voxels, image.errors)
         self.size = self.ranking.size
         steps = np.arange(LAST_STEP + 1, dtype=np.uint16)
         if image.by_error:
@@ -77,6 +83,11 @@ class RankedRegion:
     @cached_property
     def whole(self) -> Statistics:
         return self.ranking.first(self.size)
+
+    def notes(self, kept: Statistics) -> tuple[Note, ...]:
+        """What a reader of these statistics must be told."""
+        tied = self.ranking.tied(kept.count) > NOTABLE_TIE * kept.count
+        return (UNREPRESENTATIVE,) * (kept.represents(self.whole) is False) + (TIED,) * tied
 
     def depth_counts(self, count: int) -> IntArray:
         return self._depths.first(count)
@@ -103,6 +114,7 @@ class RankedRegion:
 
     def prepare(self) -> None:
         """Build every index now, so that no move of the slider has to."""
+        self.notes(self.whole)
         self.depth_counts(0)
         self.histogram(0)
         if self.image.truth is not None:

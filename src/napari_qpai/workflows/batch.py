@@ -20,6 +20,7 @@ from napari_qpai.workflows.raw import series_length
 from napari_qpai.workflows.recipe import Recipe, Source, scan_sha256
 from napari_qpai.workflows.regions import AnyRegion
 from napari_qpai.workflows.results import RECIPE, STATISTICS, remove_unfinished, write_results
+from napari_qpai.workflows.statistics import selection_notes
 from napari_qpai.workflows.study import Failure, check_summaries, write_failures, write_study
 from napari_qpai.workflows.study_folders import Member, homes, members
 from napari_qpai.workflows.turns import sole_use
@@ -41,6 +42,8 @@ class Study(NamedTuple):
     failures: list[Failure]
     outdated: int = 0
     """How many of the study's results another recipe or model gave. They stay in the table, with a note."""
+    notes: Sequence[str] = ()
+    """What the table says about the kept voxels, and of which scans."""
 
     def __str__(self) -> str:
         counts = (
@@ -115,14 +118,15 @@ def run_batch(
         done = {job.folder for job in planned if not isinstance(outcomes[job.folder], Failure)}
         write_failures(failures, {job.path for job in planned}, out)
         outdated: set[Path] = set()
+        notes: list[str] = []
         if done:  # otherwise the study stays as it was
             if is_own(out / STUDY) and not is_among(out / STUDY, inputs):
                 recipe.save(out / STUDY)
             study, hashes = _current(members(out), planned, done), _model_hashes(recipe)
             outdated = {each.folder for each in study if each.folder not in done and not _follows(each, recipe, hashes)}
-            write_study(study, outdated, recipe, out, part(progress, 0.95, 1))
+            notes = selection_notes(write_study(study, outdated, recipe, out, part(progress, 0.95, 1)), "scan")
     computed = sum(outcomes[folder] is True for folder in done)
-    return Study(computed, len(done) - computed, failures, len(outdated))
+    return Study(computed, len(done) - computed, failures, len(outdated), notes)
 
 
 def _current(found: list[Member], planned: list[ScanJob], done: set[Path]) -> list[Member]:

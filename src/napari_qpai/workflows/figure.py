@@ -13,7 +13,9 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.evaluation.colours import CONFIDENCE, OXYGENATION, colour_limits, colour_map
 from napari_qpai.evaluation.journal import Panel, Plane, journal_figure
 from napari_qpai.evaluation.journal_settings import PlotName
+from napari_qpai.evaluation.numbers import expected_error, interval, number
 from napari_qpai.evaluation.selection_plots import draw_plot
+from napari_qpai.quantification.ranked_region import RankedRegion
 from napari_qpai.workflows.analysis import STALE, Analysis
 from napari_qpai.workflows.choices import Style, View
 from napari_qpai.workflows.selecting import RankedRegions
@@ -53,6 +55,16 @@ def slice_index(kept: BoolArray, view: View) -> tuple[int | slice, ...]:
     if position >= counts.size:
         raise QpaiError(f"There is no slice {position} across {view.across}. The slices are 0 to {counts.size - 1}.")
     return tuple(position if index == axis else slice(None) for index in range(3))
+
+
+def _about_the_median(region: RankedRegion, percent: float) -> list[str]:
+    kept, image = region.ranking.first(region.count(percent)), region.image
+    if not kept.count:
+        return []
+    text = f"In {region.name}, the kept voxels' median {image.label} is {number(kept.median)}"
+    if np.isfinite(kept.median_low):
+        text += f" (68% interval {interval(kept)}, expected error {expected_error(kept, image)})"
+    return [f"{text}, and the whole region's {number(region.whole.median)}.", *region.notes(kept)]
 
 
 def analysis_figure(analysis: Analysis) -> Figure:
@@ -101,7 +113,10 @@ def analysis_figure(analysis: Analysis) -> Figure:
         caption.append(f"Outlined: {recipe.selection.rule(ranked.ranking_label)}.")
     if recipe.figure.plots:
         band = ", median and quartiles" if {"curve", "error"} & set(recipe.figure.plots) else ""
-        caption.append(f"Plotted: {plotted}{band}.")
+        dashed = "curve" in recipe.figure.plots and ranked.image.errors is not None
+        caption.append(f"Plotted: {plotted}{band}" + "; dashed, the median's 68% interval" * dashed + ".")
+    if recipe.figure.plots or (recipe.figure.outline and panels):
+        caption += _about_the_median(regions[plotted], percent)
     caption += analysis.remarks
     if analysis.stale:
         caption.append(STALE)

@@ -9,6 +9,7 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.devices.device import load_device
 from napari_qpai.quantification.ranked_region import LAST_STEP, Depth, RankedImage, RankedRegion, Spectra, step_of
+from napari_qpai.quantification.voxel_errors import voxel_errors
 from napari_qpai.workflows.analysis import Analysis
 from napari_qpai.workflows.regions import place_regions
 
@@ -39,6 +40,7 @@ class RankedRegions:
             )
             if wavelengths_nm and "so2" in estimate.maps
             else None,
+            errors=voxel_errors(estimate, self.quantity, self.wavelength or 0),
         )
         self.regions: list[RankedRegion] = []
         placed = place_regions(recipe.regions, estimate, recipe.selection.vessels_only)

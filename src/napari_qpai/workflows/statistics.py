@@ -8,13 +8,19 @@ import numpy as np
 import pandas as pd
 
 from napari_qpai.core.progress import Progress, part, silent
+from napari_qpai.quantification.ranked_region import NOTABLE_TIE, TIED, UNREPRESENTATIVE
 from napari_qpai.workflows.analysis import Analysis
 from napari_qpai.workflows.choices import Selection, View
 from napari_qpai.workflows.selecting import RankedRegions
 
 REPORTED = ("absorption", "so2", "so2_linear", "total_haemoglobin", "oxyhaemoglobin", "deoxyhaemoglobin")
 TEXT_COLUMNS = ("scan", "region", "quantity", "unit", "voxels", "ranking", "relative_to", "notes")
-WHOLE_COLUMNS = {"frame": "Int64", "wavelength_index": "Int64", "count": "int64", "excluded": "int64"}
+WHOLE_COLUMNS = {"count": "int64", "excluded": "int64"} | dict.fromkeys(
+    ("frame", "wavelength_index", "representative", "tied"), "Int64"
+)
+LATER_COLUMNS = ("median_low", "median_high", "expected_error", "representative", "tied")
+"""Those that release 0.1 did not write. They come last, before `relative_to` and `notes`."""
+MOST_NAMED = 3
 
 
 def statistics_table(analysis: Analysis, progress: Progress = silent) -> pd.DataFrame:
@@ -29,8 +35,11 @@ def statistics_table(analysis: Analysis, progress: Progress = silent) -> pd.Data
 
 
 def read_statistics(path: Path) -> pd.DataFrame:
-    """Exactly as written: a region may be called NA or 007."""
+    """Exactly as written: a region may be called NA or 007. Columns that an older table lacks are blank."""
     table = pd.read_csv(path, dtype="str", keep_default_na=False, na_values=[""])
+    for name in LATER_COLUMNS:
+        if name not in table:
+            table.insert(max(table.shape[1] - 2, 0), name, np.nan)
     numbers = table.columns.difference(TEXT_COLUMNS)
     return _with_whole_numbers(table.astype(dict.fromkeys(numbers, float)))  # the parser's own floats are inexact
 
@@ -42,8 +51,22 @@ def _with_whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
 def summary(table: pd.DataFrame) -> str:
     """The main columns, for a terminal."""
     columns = ["region", "quantity", "unit", "wavelength_nm", "n_percent", "count", "median", "mean", "std"]
-    shown = table[columns].dropna(axis="columns", how="all")
+    shown = table[[*columns, "median_low", "median_high", "expected_error"]].dropna(axis="columns", how="all")
     return shown.to_string(index=False, max_rows=40, na_rep="", float_format="{:.4g}".format)
+
+
+def selection_notes(table: pd.DataFrame, by: str) -> list[str]:
+    """Each note on the kept voxels once, after the regions or scans, and the quantities, that it holds for."""
+
+    def listed(column: pd.Series) -> str:
+        names = column.dropna().unique()
+        return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+
+    found = {
+        UNREPRESENTATIVE: table[table["representative"] == 0],
+        TIED: table[table["tied"] > NOTABLE_TIE * table["count"]],
+    }
+    return [f"{listed(rows[by])} ({listed(rows['quantity'])}): {note}" for note, rows in found.items() if len(rows)]
 
 
 def at_each_wavelength(analysis: Analysis, quantity: str) -> Iterator[Analysis]:
@@ -61,8 +84,10 @@ def _rows(ranked: RankedRegions) -> Iterator[dict[str, object]]:
     unnamed_wavelength = ranked.wavelength is not None and ranked.wavelength_nm is None
     for region in ranked.regions:
         for voxels, count in (("kept", region.count(selection.slider)), ("all", region.size)):
-            found = region.ranking.first(count)._asdict()
-            cutoff = found.pop("cutoff")
+            kept, tied = region.ranking.first(count), region.ranking.tied(count)
+            found = kept._asdict() | {"representative": kept.represents(region.whole), "tied": tied}
+            later = {name: found.pop(name) for name in LATER_COLUMNS}
+            del found["cutoff"]
             if voxels == "all":
                 n_percent, share = 100.0, 100 * count / everything if everything else np.nan
             else:
@@ -81,7 +106,7 @@ def _rows(ranked: RankedRegions) -> Iterator[dict[str, object]]:
                 "n_percent": n_percent,
                 "max_error_percent": selection.max_error_percent if image.by_error and voxels == "kept" else np.nan,
                 "count": found.pop("count"),
-                "cutoff": -cutoff if image.by_error else cutoff,
+                "cutoff": -kept.cutoff if image.by_error else kept.cutoff,
                 "excluded": region.ranking.excluded,
                 **found,
                 f"median_depth_{image.depth.unit}": region.median_depth(count),
@@ -91,4 +116,4 @@ def _rows(ranked: RankedRegions) -> Iterator[dict[str, object]]:
                 column = "median_error_points" if image.error_in_points else "median_error_percent"
                 row[column] = region.error_quartiles(count)[1]
             relative_to = analysis.relative_to(ranked.quantity) or ""
-            yield row | {"relative_to": relative_to, "notes": " ".join(analysis.notes)}
+            yield row | later | {"relative_to": relative_to, "notes": " ".join(analysis.notes + region.notes(kept))}

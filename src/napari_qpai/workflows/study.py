@@ -21,7 +21,7 @@ from napari_qpai.workflows.figure import slice_index, styled_colours
 from napari_qpai.workflows.own_files import is_own, is_unsigned_figure
 from napari_qpai.workflows.recipe import Recipe
 from napari_qpai.workflows.results import RECIPE, STATISTICS, result_files
-from napari_qpai.workflows.statistics import read_statistics
+from napari_qpai.workflows.statistics import LATER_COLUMNS, read_statistics, selection_notes
 from napari_qpai.workflows.study_folders import Member, scan_names
 from napari_qpai.workflows.tables import write_table
 
@@ -59,7 +59,7 @@ def _sheet_name(start: int) -> str:
 def _is_summary(path: Path) -> bool:
     if path.name == STATISTICS:  # unless the user has added a column, or it alone still holds the numbers
         parts = (*path.parent.glob(f"*/{STATISTICS}"), *path.parent.glob(f"*/frame_*/{STATISTICS}"))
-        return is_own(path) and _columns(path) <= {"wavelength_index"}.union(*map(_columns, parts))
+        return is_own(path) and _columns(path) <= {"wavelength_index", *LATER_COLUMNS}.union(*map(_columns, parts))
     dpi = PLOT_DPI if path.name == OVER_TIME else SHEET_DPI
     return is_own(path) or (is_own(path.with_name(STATISTICS)) and is_unsigned_figure(path, dpi))
 
@@ -95,8 +95,10 @@ def write_failures(failures: list[Failure], tried: set[Path], out: Path) -> None
         (out / FAILED).unlink(missing_ok=True)
 
 
-def write_study(study: Sequence[Member], outdated: set[Path], recipe: Recipe, out: Path, progress: Progress) -> None:
-    """From the folders of results alone, one at a time, so that a resumed study comes out the same.
+def write_study(
+    study: Sequence[Member], outdated: set[Path], recipe: Recipe, out: Path, progress: Progress
+) -> pd.DataFrame:
+    """From the folders of results alone, one at a time, so that a resumed study comes out the same. Gives the table.
 
     The `outdated` folders keep their rows, with a note, but are left out of the pictures.
     """
@@ -113,8 +115,9 @@ def write_study(study: Sequence[Member], outdated: set[Path], recipe: Recipe, ou
         numbered = old.name == OVER_TIME or old.stem.removeprefix("contact_sheet_").isdecimal()
         if numbered and old.name not in _pictures(frames) and _is_summary(old):
             old.unlink()
-    write_table(out / STATISTICS, pd.concat(tables.values(), ignore_index=True))
+    write_table(out / STATISTICS, joined := pd.concat(tables.values(), ignore_index=True))
     _draw({folder: table for folder, table in tables.items() if folder not in outdated}, recipe, out, progress)
+    return joined
 
 
 def _draw(tables: dict[Path, pd.DataFrame], recipe: Recipe, out: Path, progress: Progress) -> None:
@@ -130,7 +133,9 @@ def _draw(tables: dict[Path, pd.DataFrame], recipe: Recipe, out: Path, progress:
     folders = [folder for folder in tables if _has_its_maps(folder)]  # they may have been removed to save space
     _write_sheets(folders, recipe, out, label, f"Dimmed: rejected voxels. {caption}", progress)
     if (frames := rows.dropna(subset="frame")).size:
-        save_figure(time_plot(frames, label, f"Median and quartiles. {caption}"), out / OVER_TIME, dpi=PLOT_DPI)
+        bars = " Bars: the median's 68% interval." * bool(frames["median_low"].notna().any())
+        caption = " ".join([f"Median and quartiles.{bars} {caption}", *selection_notes(frames, "scan")])
+        save_figure(time_plot(frames, label, caption), out / OVER_TIME, dpi=PLOT_DPI)
 
 
 def _has_its_maps(folder: Path) -> bool:
