@@ -55,11 +55,11 @@ class StatisticsPanel(QWidget):
         self.plot = LivePlot()
         table = QWidget()
         grid = QGridLayout(table)
-        grid.setVerticalSpacing(0)
+        grid.setSpacing(0)
         grid.setContentsMargins(0, 0, 0, 0)
         self.cells = {name: (QLabel(name, toolTip=tip), text_label(), text_label()) for name, tip in ROWS.items()}
         for name in OF_THE_MEDIAN:
-            self.cells[name][0].setIndent(10)
+            self.cells[name][0].setIndent(8)
         self._heading = text_label(False)
         for line, labels in enumerate(
             [(self._heading, QLabel("<b>kept</b>"), QLabel("<b>region</b>")), *self.cells.values()]
