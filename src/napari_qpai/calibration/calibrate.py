@@ -9,7 +9,8 @@ from napari_qpai.acoustics.acquisition import Acquisition
 from napari_qpai.acoustics.reconstruct import reconstruct, reconstruct_lazily
 from napari_qpai.acoustics.settings import ImagingSettings, ReconstructSettings
 from napari_qpai.acoustics.speeds import Speeds
-from napari_qpai.calibration.gain_fit import GainFit, fit_gain
+from napari_qpai.calibration.gain_fit import GainFit
+from napari_qpai.calibration.image_fit import fit_image
 from napari_qpai.calibration.phantom import checked_labels, phantom_pressure
 from napari_qpai.calibration.response_fit import rounded
 from napari_qpai.calibration.settings import PhantomOptics
@@ -19,7 +20,7 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.time_series import TimeSeries
 from napari_qpai.core.volume import Volume
-from napari_qpai.devices.calibration import Calibration, Response
+from napari_qpai.devices.calibration import Calibration
 from napari_qpai.devices.device import Device, load_device
 
 SAME_GAIN = 0.03  # wavelengths that agree this well share one gain, which then serves any wavelength
@@ -41,10 +42,11 @@ class Calibrated:
     def __str__(self) -> str:
         fit, calibration = self.fit, self.device.calibration
         regions = ", ".join(f"{factor - 1:+.0%} in label {label}" for label, factor in fit.by_region.items())
+        compared = "time series" if self.traces else "image's edges" if calibration.distortion else "image"
         lines = [
             f"Gain: {', '.join(f'{gain:.4g}' for gain in np.ravel(calibration.gain or 0))} ± {fit.uncertainty:.0%}, "
             "if the phantom's stated optics are right.",
-            f"The fit and the measured {'time series' if self.traces else 'image'} correlate at {fit.agreement:.2f}.",
+            f"The fit and the measured {compared} correlate at {fit.agreement:.2f}.",
             f"Against that gain, the signal is {regions}.",
         ]
         if self.speeds and self.speeds.body and calibration.response:
@@ -52,6 +54,9 @@ class Calibrated:
                 f"Sound travels at {self.speeds.water_m_s:.0f} m/s in the water and {self.speeds.body.speed_m_s:.0f} "
                 f"in the phantom. The response is known up to {calibration.response.frequencies_mhz[-1]:.2g} MHz."
             )
+        if calibration.distortion:
+            contrasts = ", ".join(f"{contrast:.2g}" for contrast in calibration.distortion.contrast)
+            lines.append(f"From the finest detail to the broadest, the software scales contrast by {contrasts}.")
         return "\n".join(lines)
 
 
@@ -64,7 +69,7 @@ def calibrate(
     *,
     progress: Progress = silent,
 ) -> Calibrated:
-    """Fit the gain to a phantom's middle frame and, if that is time series, the acoustic response too.
+    """Fit the gain to a phantom's middle frame and the acoustic response, or else the image's distortion.
 
     `regions` lies on the scan's image. Label n has the nth absorption, and 0 is water.
     """
@@ -75,13 +80,8 @@ def calibrate(
     labels = checked_labels(regions, image)
     pressure = phantom_pressure(labels, optics, image, device.for_scan(image)[0], part(progress, 0, 0.6))
     if isinstance(scan, Volume):
-        measured, inside = np.asarray(image.data, np.float32).reshape(pressure.shape), labels > 0
-        inside &= np.isfinite(measured).all(axis=0)
-        fit = fit_gain(
-            {n: _centred((pressure * (labels == n))[:, inside]) for n in np.unique(labels).tolist()},
-            _centred(measured[:, inside]),
-        )
-        return _finished(device, None, fit, image, pressure)
+        fit, distortion = fit_image(image, pressure, labels, device.tissue.coupling != "bath")
+        return _finished(device.but(calibration={"distortion": distortion}), fit, image, pressure)
 
     acquisition = Acquisition.of(scan, device, imaging)
     pressure = np.moveaxis(pressure, 0, -1)
@@ -91,7 +91,7 @@ def calibrate(
     assert speeds.body is not None
     imaging = imaging.but(speed_m_s=speeds.water_m_s, body_speed_m_s=speeds.body.speed_m_s, autofocus=False)
     image = reconstruct(scan, device, imaging, frame=len(scan.data) // 2, progress=part(progress, 0.85, 1))
-    done = _finished(device, response, fit, image, np.moveaxis(pressure, -1, 0))
+    done = _finished(device, fit, image, np.moveaxis(pressure, -1, 0))
     return replace(done, traces=traces, times_us=times_us, speeds=speeds)
 
 
@@ -106,23 +106,14 @@ def phantom_grid(scan: TimeSeries | Volume, device: Device, settings: ImagingSet
     return volume.frame(volume.frame_count // 2)
 
 
-def _finished(
-    device: Device, response: Response | None, fit: GainFit, image: Volume, pressure: FloatArray
-) -> Calibrated:
+def _finished(device: Device, fit: GainFit, image: Volume, pressure: FloatArray) -> Calibrated:
     differ = image.wavelengths_nm and fit.gains.std() > max(SAME_GAIN, fit.uncertainty / 4) * fit.gains.mean()
-    calibration = Calibration(
+    calibration = device.calibration.but(
         gain=rounded(fit.gains) if differ else rounded(fit.gains.mean(keepdims=True))[0],
         wavelengths_nm=image.wavelengths_nm or () if differ else (),
         gain_uncertainty=round(fit.uncertainty, 3),
         images=image.reconstruction,
-        noise=device.calibration.noise,
-        response=response,
     )
     fitted = pressure * fit.gains.reshape(-1, 1, 1, 1)
     measured = np.asarray(image.data).reshape(fitted.shape)
     return Calibrated(device.but(calibration=calibration), fit, measured, fitted, image.known_spacing_mm())
-
-
-def _centred(by_wavelength: FloatArray) -> FloatArray:
-    """(sample, wavelength), without the offset that other software's images have."""
-    return by_wavelength.T - by_wavelength.mean(axis=1)

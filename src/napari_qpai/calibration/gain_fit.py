@@ -10,6 +10,10 @@ from napari_qpai.core.errors import QpaiError
 LEAST_AGREEMENT = 0.15
 LIGHT_ERROR = 0.03  # by which Monte Carlo programs differ on one description of a scanner's light
 SMALLEST_SHARE = 0.002  # of the predicted power, below which a region says nothing of the gain
+UNLIKE_PHANTOM = (
+    "The scan does not look like the phantom that the regions describe. "
+    "Check that they lie on its image, and check the device."
+)
 
 
 class GainFit(NamedTuple):
@@ -31,10 +35,7 @@ def fit_gain(parts: dict[int, FloatArray], measured: FloatArray) -> GainFit:
     fitted = predicted * gains
     agreement = float(np.sqrt(np.square(fitted).sum() / np.square(measured).sum().clip(1e-300)))
     if gains.min() <= 0 or agreement < LEAST_AGREEMENT:
-        raise QpaiError(
-            "The scan does not look like the phantom that the regions describe. "
-            "Check that they lie on its image, and check the device."
-        )
+        raise QpaiError(UNLIKE_PHANTOM)
     columns = np.array([(part * gains).ravel() for part in parts.values()])
     factors = np.linalg.lstsq(columns @ columns.T, columns @ measured.ravel())[0]
     shares = np.square(columns).sum(axis=1) / np.square(columns).sum()

@@ -53,7 +53,7 @@ class Device(Settings):
                 text = f"{self.name} describes no detectors like the scan's, so its lights are placed by the image."
                 notes.append(Note("lights_unplaced", text))
         if self.calibration.gain and fitted_to != scan.reconstruction:
-            device = device.but(calibration={"gain": None, "gain_uncertainty": None})
+            device = device.but(calibration={"gain": None, "gain_uncertainty": None, "distortion": None})
             was, now = (f"({kind or 'from other software'})" for kind in (fitted_to, scan.reconstruction))
             text = f"The gain of {self.name} holds for other images {was} than this one {now}, and is not used."
             notes.append(Note("gain_of_other_images", f"{text} Calibrate on an image that was made as this one was."))

@@ -22,7 +22,7 @@ FEATURES = (
     *("pixel", "noise", "in_bath", "gain_known", "model_based", "calibrated", "equalised"),
     *(f"{name}_{band}" for name in ("contrast", "correlation") for band in range(6)),
 )
-KNEE_PER_CM = 0.15  # apparent absorption is compressed from about the background's upwards
+KNEES_PER_CM = (0.04, 0.2)  # from which apparent absorption is compressed: about a shaded background's, and a lit one's
 DARK = 0.03  # of the brightest fluence
 TYPICAL_PER_CM, BRIGHT = 1.0, 0.95  # an unknown gain starts as what gives this quantile of the tissue this absorption
 COHERENT = (0.5, 0.7)  # over these correlations with the pressure, an image becomes linear enough to equalise
@@ -82,6 +82,8 @@ def network_inputs(
     fluence += np.float32(DARK / 10) * fluence.max()
     if distortion and imaging.linearity:
         signal = filtered(signal, _equaliser(shape, pixel_mm, distortion) ** np.float32(imaging.linearity))
+    if imaging.in_bath and not tissue.all():  # the baseline took the water's own signal with it
+        signal = signal + basis.water_per_cm[:, None, None] * np.median(fluence[~tissue])
     components = basis.components(signal)
     mean, rest = components[0], signal - basis.images(components)
 
@@ -102,8 +104,8 @@ def network_inputs(
     rest = ratios[2:] if len(signal) > 3 else np.zeros_like(signal)
     channels = [
         tissue,
-        np.arcsinh(mean / fluence / KNEE_PER_CM) / 2,
-        np.arcsinh(unequalised / fluence / KNEE_PER_CM) / 2,
+        np.arcsinh(mean / fluence / KNEES_PER_CM[0]) / 2 - 0.7,
+        np.arcsinh(unequalised / fluence / KNEES_PER_CM[1]) / 2,
         (mean / fluence / 2).clip(-3, 3),
         np.log1p(power / noise**2) / 5,
         mean / np.sqrt(energy + noise**2),

@@ -1,5 +1,7 @@
 """A scan as the planes that the network works on, and the network's maps of them."""
 
+from napari_qpai.optics.medium import Medium
+from napari_qpai.optics.uniform import bath_transmission
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from napari_qpai.quantification.network.inputs import Imaging, first_gain, netwo
 from napari_qpai.quantification.network.light import typical_light
 from napari_qpai.quantification.network.outputs import Outputs
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis
-from napari_qpai.quantification.observation import Observation
+from napari_qpai.quantification.observation import Observation, by_wavelength
 
 PIXELS_MM = (0.125, 0.15)  # pixels finer than the first are merged to the second, as in training
 FEWEST_PIXELS, MOST_PIXELS = 64, 512  # along the shorter and the longer side, as far as merging decides
@@ -36,7 +38,7 @@ class Planes:
     """With square pixels, and cut down to the tissue. Images are (wavelength, z, y, x), over the stated gains."""
 
     def __init__(self, observation: Observation, tissue: BoolArray, network: Network) -> None:
-        self._observation, self._network, device = observation, network, observation.device
+        self._network, device = network, observation.device
         size_mm = np.multiply(observation.shape, observation.spacing_mm)[::2]
         pixel_mm = float(np.sqrt(np.prod(observation.spacing_mm[::2])))
         if pixel_mm < PIXELS_MM[0]:
@@ -46,14 +48,16 @@ class Planes:
         self.shape = (nz, observation.shape[1], nx)
         filled = shrink(tissue, self.shape)
         self.tissue, self.in_bath = filled >= min(0.5, filled.max()), device.tissue.coupling == "bath"
-        self.signal = shrink(observation.signal, self.shape) / observation.gains.astype(np.float32)[:, None, None, None]
+        self._wavelengths_nm = spectra.nearest_tabulated(observation.wavelengths_nm, len(observation.signal))
+        box = Medium(observation.signal[0], 0, 0, observation.spacing_mm, device.tissue.margin_mm)
+        arriving = [bath_transmission(device, box, water) for water in spectra.water_per_cm(self._wavelengths_nm)]
+        self.signal = shrink(observation.signal, self.shape) / by_wavelength(observation.gains * arriving)
         light = typical_light(device, self.tissue, resized_spacing(observation.spacing_mm, observation.shape, self.shape))
         self._light = enlarge(light, (light.shape[1], self.shape[1], light.shape[3]))
         self.slices = np.flatnonzero(self.tissue.any(axis=(0, 2))).tolist()
 
     def basis(self, wavelengths: list[int]) -> SpectralBasis:
-        listed = spectra.nearest_tabulated(self._observation.wavelengths_nm, len(self.signal))
-        return SpectralBasis([listed[n] for n in wavelengths])
+        return SpectralBasis([self._wavelengths_nm[n] for n in wavelengths])
 
     def first_gain(self, y: int, wavelengths: list[int]) -> float:
         return first_gain(*self._plane(y, wavelengths), self.pixel_mm)

@@ -36,7 +36,7 @@ class SpectralBasis:
         rows = np.array([to_share, slope / count])
         self._rows = np.vstack([np.full(count, 1 / count), rows - (rows @ self._even)[:, None] / count]).astype(np.float32)
         water = spectra.water_per_cm(wavelengths_nm)
-        self._water_per_cm = float(water.mean())
+        self.water_per_cm = water.astype(np.float32)
         self.features = np.array(
             [
                 *(count > 1, 3 * contrast.std(), np.log(self.blood_per_cm[0] / self.blood_per_cm[1])),
@@ -59,7 +59,7 @@ class SpectralBasis:
 
     def haemoglobin_g_per_l(self, mean_per_cm: FloatArray, so2: FloatArray) -> FloatArray:
         """What is not blood is taken to be tissue of the usual water content."""
-        (oxy, deoxy), water = self.blood_per_cm.tolist(), spectra.TISSUE_WATER_SHARE * self._water_per_cm
+        (oxy, deoxy), water = self.blood_per_cm.tolist(), spectra.TISSUE_WATER_SHARE * float(self.water_per_cm.mean())
         return spectra.BLOOD_G_PER_L * ((mean_per_cm - water) / (so2 * oxy + (1 - so2) * deoxy - water)).clip(0)
 
     def oxy_share(self, so2: FloatArray) -> FloatArray:

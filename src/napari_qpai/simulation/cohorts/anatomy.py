@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.simulation.cohorts.section import Kind, Material, Section
@@ -17,7 +18,7 @@ def shape_body(section: Section, in_bath: bool, regular: bool) -> None:
     """A closed outline within the image, or a surface under gel. A phantom's is `regular`."""
     rng, (depth, width) = section.rng, section.size_mm
     if in_bath:
-        radii = min(depth, width) / 2 * rng.uniform(0.58, 0.97 if regular else 0.88) * rng.uniform(0.75 + 0.25 * regular, 1, 2)
+        radii = min(depth, width) / 2 * rng.uniform(0.64, 0.97 if regular else 0.88) * rng.uniform(0.75 + 0.25 * regular, 1, 2)
         centre = section.size_mm / 2 + rng.normal(0, 0.3, 2) * (min(depth, width) / 2 - radii.max())
         inside, window = section.blob(centre, radii, 0 if regular else rng.uniform(0.01, 0.07), rng.uniform(0, np.pi))
         section.depth_mm[:] = -10
@@ -33,20 +34,20 @@ def shape_body(section: Section, in_bath: bool, regular: bool) -> None:
 
 def phantom(section: Section, in_bath: bool) -> None:
     """Uniform inclusions of any shape in a uniform body, which absorb as blood does or as ink."""
-    rng, scattering = section.rng, section.rng.uniform(5, 15)
+    rng, scattering = section.rng, section.scattering()
     bloody, alike = rng.random() < 0.65, rng.random() < 0.6
 
     def material(per_cm: float) -> Material:
-        reduced = scattering if alike else rng.uniform(5, 15)
+        reduced = scattering if alike else section.scattering()
         return Material(reduced, per_cm / 4.3, rng.random()) if bloody else Material(reduced, ink=per_cm)
 
     shape_body(section, in_bath, regular=True)
-    plain = in_bath and rng.random() < 0.2
-    background = log_uniform(rng, 0.06, 3) if plain else log_uniform(rng, 0.03, 0.6)
+    plain = in_bath and rng.random() < 0.1
+    background = log_uniform(rng, 0.06, 3) if plain else log_uniform(rng, 0.04, 0.4)
     section.paint(section.depth_mm, material(background), Kind.STRUCTURE if plain else Kind.BACKGROUND)
-    for _ in range(0 if plain else rng.integers(2, 8)):
-        radius = rng.uniform(0.7, 4) if in_bath else log_uniform(rng, 0.4, 3)
-        per_cm = log_uniform(rng, max(1.5 * background, 0.3 if in_bath else 0.8), 6)
+    for _ in range(0 if plain else rng.integers(2, 7)):
+        radius = rng.uniform(0.7, 3.6) if in_bath else log_uniform(rng, 0.4, 3)
+        per_cm = log_uniform(rng, max(1.5 * background, 0.3 if in_bath else 1), 5 + (not in_bath))
         _embed(section, radius, material(per_cm), Kind.STRUCTURE, lobes=rng.choice([0, 0.08, 0.16]))
 
 
@@ -54,14 +55,14 @@ def animal(section: Section) -> None:
     """A small animal's trunk: skin, muscle, organs, bone, a tumour and vessels."""
     rng = section.rng
     shape_body(section, True, regular=False)
-    _skin(section, log_uniform(rng, 0.0005, 0.04), rng.uniform(0.1, 0.6))
-    _soft_tissue(section, rng.uniform(0.25, 0.8), log_uniform(rng, 0.01, 0.11))
+    _skin(section, log_uniform(rng, 0.0005, 0.025), rng.uniform(0.1, 0.5))
+    _soft_tissue(section, rng.uniform(0.25, 0.8), log_uniform(rng, 0.012, 0.07))
     for _ in range(rng.integers(0, 3)):
-        _embed(section, rng.uniform(0.5, 2), _bone(rng), Kind.BACKGROUND, lobes=0.1, shallowest_mm=1.5)
-    for _ in range(rng.integers(1, 6)):
-        organ = Material(rng.uniform(5, 15), log_uniform(rng, 0.09, 0.6), rng.uniform(0.35, 1), dye=_dye(rng))
-        _embed(section, rng.uniform(1.2, 4.8), organ, Kind.STRUCTURE, rng.uniform(0.04, 0.17), rng.uniform(0, 0.2))
-    if rng.random() < 0.5:
+        _embed(section, rng.uniform(0.5, 2), _bone(section), Kind.BACKGROUND, lobes=0.1, shallowest_mm=1.5)
+    for _ in range(rng.integers(1, 5)):
+        organ = Material(section.scattering(), log_uniform(rng, 0.09, 0.55), rng.uniform(0.35, 1), dye=_dye(rng))
+        _embed(section, rng.uniform(1.2, 4.2), organ, Kind.STRUCTURE, rng.uniform(0.04, 0.17), rng.uniform(0, 0.2))
+    if rng.random() < 0.4:
         _tumour(section)
     _vessels(section, rng.integers(2, 14), (0.15, 1.1))
 
@@ -70,14 +71,14 @@ def layers(section: Section) -> None:
     """Human tissue under a hand-held probe: skin of any tone, fat, muscle, and vessels."""
     rng = section.rng
     shape_body(section, False, regular=False)
-    _skin(section, log_uniform(rng, 0.004, 0.3), rng.uniform(0.06, 0.2))
+    _skin(section, log_uniform(rng, 0.004, 0.22), rng.uniform(0.06, 0.2))
     _fat_and_muscle(section, dermis_mm := rng.uniform(0.6, 2), rng.uniform(0, 7))
-    if rng.random() < 0.25:
+    if rng.random() < 0.12:
         _tumour(section)
-    if rng.random() < 0.15:
-        organ = Material(rng.uniform(5, 15), log_uniform(rng, 0.1, 0.5), rng.uniform(0.35, 1))
+    if rng.random() < 0.06:
+        organ = Material(section.scattering(), log_uniform(rng, 0.1, 0.5), rng.uniform(0.35, 1))
         _embed(section, rng.uniform(2, 5), organ, Kind.STRUCTURE, 0.12, rng.uniform(0, 0.2), dermis_mm)
-    _vessels(section, rng.integers(4, 12), (0.25, 2.4))
+    _vessels(section, rng.integers(4, 12), (0.3, 2.1))
 
 
 def limb(section: Section) -> None:
@@ -86,7 +87,7 @@ def limb(section: Section) -> None:
     shape_body(section, True, regular=False)
     _skin(section, log_uniform(rng, 0.004, 0.2), rng.uniform(0.08, 0.25))
     _fat_and_muscle(section, rng.uniform(0.6, 1.5), rng.uniform(1, 3))
-    section.paint(section.depth_mm - 0.55 * section.depth_mm.max(), _bone(rng), Kind.BACKGROUND)
+    section.paint(section.depth_mm - 0.55 * section.depth_mm.max(), _bone(section), Kind.BACKGROUND)
     for _ in range(2):
         _embed(section, rng.uniform(1, 2), Material(18, 0.003, 0.7), Kind.BACKGROUND, 0.05, shallowest_mm=2)
     _vessels(section, rng.integers(6, 16), (0.2, 1.3), deepest_mm=4)
@@ -96,7 +97,7 @@ def gland(section: Section) -> None:
     """A breast: patches of fat and of gland, a tumour, and vessels."""
     rng = section.rng
     shape_body(section, False, regular=False)
-    _skin(section, log_uniform(rng, 0.004, 0.3), rng.uniform(0.06, 0.2))
+    _skin(section, log_uniform(rng, 0.004, 0.22), rng.uniform(0.06, 0.2))
     _fat_and_muscle(section, 1.5, 50)
     patches = np.minimum(section.field(rng.uniform(3, 6)), section.depth_mm - 2.5)
     section.paint(patches, Material(rng.uniform(10, 16), rng.uniform(0.015, 0.05), 0.7), Kind.BACKGROUND, 0.3)
@@ -113,7 +114,7 @@ ANATOMIES: dict[str, Callable[[Section], None]] = {
 
 def _skin(section: Section, melanosomes: float, epidermis_mm: float) -> None:
     rng = section.rng
-    reduced = rng.uniform(10, 22)
+    reduced = section.scattering(rng.uniform(1.2, 2))
     section.paint(section.depth_mm, Material(reduced, water=0.4, melanosomes=melanosomes), Kind.SKIN)
     dermis = Material(reduced, log_uniform(rng, 0.003, 0.04), rng.uniform(0.4, 0.9))
     section.paint(section.depth_mm - epidermis_mm, dermis, Kind.BACKGROUND)
@@ -121,43 +122,43 @@ def _skin(section: Section, melanosomes: float, epidermis_mm: float) -> None:
 
 def _soft_tissue(section: Section, below_mm: FloatArray | float, blood: float) -> None:
     rng = section.rng
-    muscle = Material(rng.uniform(5, 13), blood, rng.uniform(0.4, 0.9))
+    muscle = Material(section.scattering(0.95), blood, rng.uniform(0.4, 0.9))
     section.paint(section.depth_mm - below_mm, muscle, Kind.BACKGROUND, rng.uniform(0.05, 0.4))
 
 
 def _fat_and_muscle(section: Section, dermis_mm: float, fat_mm: float) -> None:
     rng = section.rng
-    fat = Material(rng.uniform(7, 15), log_uniform(rng, 0.002, 0.02), rng.uniform(0.5, 0.9), 0.2, 0.75)
+    fat = Material(section.scattering(1.15), log_uniform(rng, 0.003, 0.02), rng.uniform(0.5, 0.9), 0.2, 0.75)
     section.paint(section.depth_mm - dermis_mm, fat, Kind.BACKGROUND, rng.uniform(0, 0.3))
     below_mm = dermis_mm + np.maximum(fat_mm + rng.uniform(0, 1) * section.field(rng.uniform(6, 15)), 0)
-    _soft_tissue(section, below_mm, log_uniform(rng, 0.012, 0.1))
+    _soft_tissue(section, below_mm, log_uniform(rng, 0.014, 0.06))
 
 
-def _bone(rng: np.random.Generator) -> Material:
-    return Material(rng.uniform(13, 25), log_uniform(rng, 0.005, 0.04), 0.7, 0.25)
+def _bone(section: Section) -> Material:
+    return Material(section.scattering(1.7), log_uniform(section.rng, 0.005, 0.04), 0.7, 0.25)
 
 
 def _dye(rng: np.random.Generator) -> float:
-    return log_uniform(rng, 0.3, 4) * (rng.random() < 0.025)
+    return log_uniform(rng, 0.3, 4) * (rng.random() < 0.015)
 
 
 def _tumour(section: Section) -> None:
     """A well-supplied rim around a hypoxic core."""
     rng, radius = section.rng, section.rng.uniform(1.5, 4)
-    rim = Material(rng.uniform(6, 14), log_uniform(rng, 0.1, 0.5), rng.uniform(0.45, 0.9), dye=_dye(rng))
+    rim = Material(section.scattering(), log_uniform(rng, 0.1, 0.5), rng.uniform(0.45, 0.9), dye=_dye(rng))
     inside, window = _embed(section, radius, rim, Kind.STRUCTURE, rng.uniform(0.04, 0.16), rng.uniform(0, 0.25))
     core = rim._replace(blood=rim.blood * rng.uniform(0.35, 1.1), so2=rim.so2 * rng.uniform(0.1, 0.8))
     inside = (inside - inside.max() * rng.uniform(0.2, 0.55)) * section.pixel_mm / log_uniform(rng, 0.1, 2)
     section.paint(inside, core, Kind.STRUCTURE, 0, window)
 
 
-def _vessels(section: Section, count: int, radii_mm: tuple[float, float], deepest_mm: float = 14) -> None:
+def _vessels(section: Section, count: int, radii_mm: tuple[float, float], deepest_mm: float = 13) -> None:
     """Most cross the plane, and some run within it. One subject's share its haemoglobin, or are diluted at will."""
     rng = section.rng
-    level, spread = log_uniform(rng, 0.55, 1.25), rng.choice([0.05, 0.25, 0.45])
+    level, spread = log_uniform(rng, 0.6, 1.15), rng.choice([0.05, 0.2, 0.4])
     for _ in range(count):
         so2 = rng.choice([rng.uniform(0.88, 1), rng.uniform(0.4, 0.85), rng.random()])
-        blood = Material(rng.uniform(5, 16), min(level * np.exp(rng.normal(0, spread)), 2), so2, dye=_dye(rng))
+        blood = Material(section.scattering(), min(level * np.exp(rng.normal(0, spread)), 2), so2, dye=_dye(rng))
         radius, stretch = log_uniform(rng, *radii_mm), rng.uniform(1, 1.45) if rng.random() < 0.9 else rng.uniform(2, 8)
         _embed(section, radius / stretch**0.3, blood, Kind.VESSEL, rng.choice([0, 0.05]), 0, 0.4, deepest_mm, stretch)
 
@@ -178,12 +179,13 @@ def _embed(
     radius_mm = min(radius_mm, 0.4 * depth.max())
     low = min(shallowest_mm + 0.8 * radius_mm, 0.7 * depth.max())
     allowed = (depth > low) & (depth < low + deepest_mm * rng.uniform(0.3, 1))
-    free = allowed & (section.kinds[::4, ::4] < Kind.STRUCTURE)
+    taken = section.kinds[::4, ::4] >= Kind.STRUCTURE
+    free = allowed & ~ndimage.maximum_filter(taken, 1 + round(0.45 * radius_mm / section.pixel_mm))
     centre = (4 * rng.choice(np.argwhere(free if free.any() and rng.random() < 0.9 else allowed)) + rng.random(2)) * section.pixel_mm
     stretch = stretch or (rng.uniform(1, 1.6) if lobes else 1)
     angle = rng.uniform(0, np.pi) if section.depth_mm[-1].max() < 0 else rng.normal(0, 0.3)
     inside, window = section.blob(centre, (radius_mm / stretch**0.5, radius_mm * stretch**0.5), lobes, angle)
     inside = np.minimum(inside, section.depth_mm[window] - shallowest_mm)
     section.paint(inside, material, kind, unevenness, window)
-    section.shading[window][inside > 0] = 1 if rng.random() < 0.65 else rng.uniform(0.65, 1)
+    section.shading[window][inside > 0] = 1 if rng.random() < 0.75 else rng.uniform(0.8, 1)
     return inside, window

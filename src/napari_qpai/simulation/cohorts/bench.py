@@ -60,7 +60,7 @@ class Bench:
     def fine(self) -> FieldOfView:
         """Fine enough for the detectors' band, and no multiple of the image's grid."""
         field, centre_mhz = self.setup.field, self.built.scanner.detectors.centre_frequency_mhz or 5
-        finer = field.spacing_mm[0] / (0.42 / centre_mhz if not self.in_bath else 0.095)
+        finer = field.spacing_mm[0] / (0.42 / centre_mhz if not self.in_bath else 0.105)
         finer = max(finer, 1.4)
         return field.resized((round(field.shape[0] * finer), 1, round(field.shape[2] * finer)))
 
@@ -142,4 +142,4 @@ class Bench:
         speed = SPEED_M_S * (1 + rng.normal(0, speed_spread))
         series = record(pressure[:, :, None], self.fine, self.built, Speeds(speed))
         water_mm = (detectors.radius_mm or 0) - (10 if self.in_bath else detectors.centre_mm[0] - 3)
-        return attenuated(series, rng.uniform(0.1, 0.7), water_mm).data[0]
+        return attenuated(series, rng.uniform(0.15, 0.6), water_mm).data[0]

@@ -20,7 +20,7 @@ from napari_qpai.simulation.recording import DEAD_SHARE, GAIN_SPREAD, detector_p
 
 # The share by which the speed of sound is off: after autofocus, and in software that takes one speed for granted.
 FOCUSED, UNFOCUSED = 0.0015, 0.004
-NOISE = (0.015, 0.35)  # against the RMS of the phantom's traces
+NOISE = (0.015, 0.28)  # against the RMS of the phantom's traces
 TWIN_SHARE = 0.15
 
 
@@ -31,7 +31,7 @@ class Images(NamedTuple):
     twins: FloatArray | None
     """The first of the subjects again, with other noise."""
     phantom: FloatArray | None
-    """(1, z, x). Model-based images have none: their gain is 1, or unknown."""
+    """(1, z, x). Model-based images have none: their gain is the light's, or unknown."""
 
 
 class Cohort(NamedTuple):
@@ -39,16 +39,18 @@ class Cohort(NamedTuple):
     subjects: list[Subject]
     phantom_labels: Array
     phantom_pressure: FloatArray
+    light_gain: float
+    """The phantom's true pressure over the predicted one, which any calibration takes into its gain."""
     images: list[Images]
 
 
 def random_cohort(seed: int) -> Cohort:
     """Of the kinds of scanner and anatomy that the network is trained on."""
     rng = np.random.default_rng([seed, 0])
-    setup = random_setup(kind := rng.choice(["ring", "linear", "arc"], p=(0.38, 0.35, 0.27)), rng)
-    names, shares = (["animal", "phantom in a bath"], (0.62, 0.38)) if kind == "ring" else (["layers", "phantom under gel"], (0.87, 0.13))
+    setup = random_setup(kind := rng.choice(["ring", "linear", "arc"], p=(0.42, 0.34, 0.24)), rng)
+    names, shares = (["animal", "phantom in a bath"], (0.65, 0.35)) if kind == "ring" else (["layers", "phantom under gel"], (0.87, 0.13))
     count = {1: 7, 2: 8, 3: 4, 4: 4, 8: 2}[len(setup.wavelengths_nm)]  # which fill the vector lanes
-    return simulate_cohort(setup, rng.choice(names, count, p=shares).tolist(), rng, model_based=rng.random() < 0.4)
+    return simulate_cohort(setup, rng.choice(names, count, p=shares).tolist(), rng, model_based=rng.random() < 0.45)
 
 
 def simulate_cohort(
@@ -86,7 +88,7 @@ def simulate_cohort(
 
     filtered = Filtered.random(field, bench.in_bath, stated.max() * log_uniform(rng, 0.0005, 0.02), rng)
     true = np.concatenate([subject.pressure for subject in subjects])
-    phantom = filtered.images(shrink(pressure, field.shape[::2]), rng)
+    phantom = filtered.images(pressure := shrink(pressure, field.shape[::2]), rng)
     twins = by_subject(filtered.images(true[:count], rng))
     name = "filtered" if np.ndim(filtered.transfer) else "perfect"
     images.append(Images(name, by_subject(filtered.images(true, rng)), twins, phantom))
@@ -94,11 +96,11 @@ def simulate_cohort(
     if model_based:
         twinned = rng.random() < TWIN_SHARE
         frames = np.concatenate([recorded[1:], noisy(first)]) if twinned else recorded[1:]
-        calibrated = rng.random() < 0.85
+        calibrated = rng.random() < 0.9
         found = by_subject(_model_based(bench, frames.reshape(-1, count, *frames.shape[1:]), calibrated))
         twins = found[len(subjects) :] if twinned else None
         images.append(Images("calibrated " * calibrated + "model-based", found[: len(subjects)], twins, None))
-    return Cohort(setup, list(subjects), labels, stated, images)
+    return Cohort(setup, list(subjects), labels, stated, float((pressure * stated).sum() / (stated**2).sum()), images)
 
 
 def _model_based(bench: Bench, frames: FloatArray, calibrated: bool) -> FloatArray:
@@ -107,7 +109,7 @@ def _model_based(bench: Bench, frames: FloatArray, calibrated: bool) -> FloatArr
     assert response is not None
     f, known = np.array(response.frequencies_mhz), np.array(response.frequencies_mhz) < rng.uniform(3.5, 6)
     drift = blur(rng.normal(0, 0.15, (2, len(f))), (3,)) * (1 + 0.1 / f).clip(1, 4)
-    magnitude = response.magnitude * np.exp(drift[0] - rng.uniform(0, 0.04) * f)  # with the phantom's attenuation
+    magnitude = response.magnitude * np.exp(drift[0] - rng.uniform(0.02, 0.06) * f)  # with the phantom's attenuation
     fitted = response.but(
         frequencies_mhz=tuple(f[known]),
         magnitude=tuple(magnitude[known]),

@@ -28,8 +28,8 @@ class Setup(NamedTuple):
 def random_setup(kind: str, rng: np.random.Generator) -> Setup:
     """`kind` is one of `IN_BATH`, "linear", "arc" or "stood-off"."""
     bath = kind in IN_BATH
-    pixel_mm = 0.15 if rng.random() < 0.5 else log_uniform(rng, 0.13, 0.3)
-    depth, width = (rng.uniform(22, 36),) * 2 if bath else (rng.uniform(19, 30), rng.uniform(26, 42))
+    pixel_mm = 0.15 if rng.random() < 0.5 else log_uniform(rng, 0.125, 0.33)
+    depth, width = (rng.uniform(24, 34),) * 2 if bath else (rng.uniform(19, 26), rng.uniform(26, 40))
     top = -depth / 2 * bath
     scanner = Scanner(
         origin="centre" if bath else "top",
@@ -44,7 +44,7 @@ def random_setup(kind: str, rng: np.random.Generator) -> Setup:
 
 def as_built(device: Device, rng: np.random.Generator) -> Device:
     """With lights that differ from their description, and a response that differs from the nominal band."""
-    slack = rng.choice([0, 0.04, 0.15], p=(0.45, 0.4, 0.15))
+    slack = rng.choice([0, 0.03, 0.1], p=(0.65, 0.27, 0.08))
     widen, shift = rng.uniform(0, slack), rng.normal(0, 6 * slack, 3)
     lights = tuple(
         light.moved(0, tuple(shift * (0, 1, 1))).but(
@@ -67,7 +67,7 @@ def as_built(device: Device, rng: np.random.Generator) -> Device:
 
 
 def _wavelengths(rng: np.random.Generator) -> tuple[float, ...]:
-    count = rng.choice([1, 2, 3, 4, 8], p=(0.06, 0.18, 0.05, 0.66, 0.05))
+    count = rng.choice([1, 2, 3, 4, 8], p=(0.02, 0.08, 0.04, 0.82, 0.04))
     if count == 1:
         return (float(rng.integers(680, 950)),)
     low, high = rng.choice([(700, 850), (680, 900), (750, 850), (700, 950), (660, 770)], p=(0.55, 0.15, 0.15, 0.1, 0.05))
@@ -106,7 +106,7 @@ def _detectors(kind: str, rng: np.random.Generator, width_mm: float) -> Detector
 def _ring_lights(rng: np.random.Generator) -> tuple[Light, ...]:
     """Pairs of slits that are aimed at the sample from either side of the plane."""
     radius, offset = rng.uniform(30, 45), rng.uniform(0, 16)
-    tilt = math.atan2(offset, radius - rng.uniform(0, 13))
+    tilt = math.atan2(offset, radius - rng.uniform(3, 13))
     light = Light(
         shape="rectangle",
         size_mm=(rng.uniform(9, 22), rng.uniform(0, 6)),

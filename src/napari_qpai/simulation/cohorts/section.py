@@ -55,8 +55,13 @@ class Section:
         """Below 1 in structures that end near the plane, and so shade it less than a rod would."""
         self.depth_mm = np.zeros(shape, np.float32)
         """Below the surface, and negative in the water."""
-        self.scattering_power, self.ink_power = rng.uniform(0.5, 1.6), rng.uniform(-0.5, 2)
+        self.scattering_power, self.ink_power = rng.uniform(0.7, 1.5), rng.uniform(-0.5, 2)
+        self._reduced_per_cm = 9.8 * np.exp(rng.normal(0, rng.choice([0.15, 0.35], p=(0.85, 0.15))))
         self.dye_peak_nm = rng.uniform(690, 880), rng.uniform(20, 45)
+
+    def scattering(self, relative: float = 1) -> float:
+        """One tissue's reduced scattering in 1/cm. A subject's tissues are more alike than different subjects'."""
+        return float(self._reduced_per_cm * relative * np.exp(self.rng.normal(0, 0.1)))
 
     def field(self, length_mm: float, window: tuple[slice, ...] = np.s_[:, :]) -> FloatArray:
         """Smooth noise of about unit variance."""
@@ -80,7 +85,7 @@ class Section:
             blood = material.blood * np.exp(unevenness * self.field(length_mm, window))
             so2 = (material.so2 + 0.2 * unevenness * self.field(length_mm, window)).clip(0, 1)
             amounts[:2] = blood * so2, blood * (1 - so2)
-            amounts[-1] = amounts[-1] * np.exp(0.4 * unevenness * self.field(2 * length_mm, window))
+            amounts[-1] = amounts[-1] * np.exp(0.3 * unevenness * self.field(2 * length_mm, window))
         for image, amount in zip(self.maps, amounts, strict=True):
             image[window] += share * (amount - image[window])
         self.kinds[window][share > 0.5] = kind

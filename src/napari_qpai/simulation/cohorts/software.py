@@ -36,7 +36,7 @@ class DelayAndSum:
         window = Window.covering((nearest / 1.5 - 3, farthest / 1.5 + 3), rate_mhz, 0, range(samples), top_mhz)
         f = window.frequencies_mhz
         heard = responses.fitted(response)(f) * responses.wave(f, 1500, response.spreading)
-        if rng.random() < (0.75 if output == "envelope" else 0.15):  # the traces as they are, or their derivative
+        if rng.random() < (0.75 if output == "envelope" else 0.08):  # the traces as they are, or their derivative
             transfer = (1j * f) ** rng.choice([0, 0, 0, 1]) * (rng.choice([1, 1j, -1j]) if output != "envelope" else 1)
         else:  # the image's spectrum is the pressure's times f^slope: hazy below 0, and hollow above
             slope = rng.uniform(-0.6, 0.3) if rng.random() < (0.75 if around else 0.5) else rng.uniform(0.3, 1.5)
@@ -72,7 +72,7 @@ class Filtered:
     @classmethod
     def random(cls, field: FieldOfView, around: bool, noise: float, rng: np.random.Generator) -> Self:
         if rng.random() < 0.4:  # a perfect scanner
-            return cls(1, noise * rng.choice([0.01, 1, 3]), 0, rng.random() < 0.2)
+            return cls(1, noise * rng.choice([0.01, 1, 2]), 0, rng.random() < 0.2)
         kz, kx = fft.fftfreq(2 * field.shape[0], field.spacing_mm[0])[:, None], fft.rfftfreq(2 * field.shape[2], field.spacing_mm[2])
         k = np.hypot(kz, kx) + 1e-6
         transfer = np.exp(-2 * (np.pi * k * rng.uniform(0, 0.25)) ** 2)

@@ -61,10 +61,10 @@ def scans_of(cohort: Cohort, rng: np.random.Generator) -> list[Scan]:
     scans = []
     for software, subjects, twins, phantom in cohort.images:
         imaging = Imaging(pixel_mm, in_bath, software != "model-based", software == "calibrated model-based")
-        gain = 1.0
+        gain = cohort.light_gain
         if phantom is not None:
             fit = fit_distortion(phantom[0], cohort.phantom_pressure[0], cohort.phantom_labels, (pixel_mm,) * 2, not in_bath)
-            gain, imaging = 1 if software == "perfect" and rng.random() < 0.7 else fit.gain, replace(imaging, distortion=fit.distortion)
+            gain, imaging = gain if software == "perfect" and rng.random() < 0.7 else fit.gain, replace(imaging, distortion=fit.distortion)
         elif not imaging.gain_known:
             gain = subjects.std() / np.std([subject.pressure for subject in cohort.subjects])
         for n, truth in enumerate(truths):
@@ -78,7 +78,7 @@ def _drawn(tissue: BoolArray, pixel_mm: float, in_bath: bool, rng: np.random.Gen
     if tissue.all() or (not in_bath and rng.random() < 0.04):
         return np.ones_like(tissue)
     inside_mm = (ndimage.distance_transform_edt(tissue) - ndimage.distance_transform_edt(~tissue)) * pixel_mm
-    off_mm = rng.choice([0.1, 0.25, 0.9], p=(0.6, 0.3, 0.1)) * (rng.normal() + enlarge(rng.normal(size=(6, 6)), tissue.shape))
+    off_mm = rng.choice([0.1, 0.25, 0.9], p=(0.7, 0.24, 0.06)) * (rng.normal() + enlarge(rng.normal(size=(6, 6)), tissue.shape))
     drawn = inside_mm + off_mm > 0
     return drawn if drawn.sum() > tissue.sum() / 4 else tissue
 
@@ -89,16 +89,16 @@ def example_of(scan: Scan, rng: np.random.Generator) -> Example:
     twinned = scan.twin is not None and rng.random() < 0.3
     signals = np.array([scan.signal[chosen], *([scan.twin[chosen]] if twinned else [])], np.float32)
     truth, outline = (scan.absorption[chosen], scan.fluence[chosen], scan.so2, scan.kinds), scan.outline
-    if rng.random() < (0.3 if scan.software == "perfect" else 0.04):  # coarser pixels
-        factor = rng.uniform(1.3, 0.65 / imaging.pixel_mm)
+    if rng.random() < (0.4 if imaging.in_bath else 0.06):  # coarser pixels, which teach the light at less cost
+        factor = rng.uniform(1.4, max(rng.choice([0.33, 0.62], p=(0.8, 0.2)) / imaging.pixel_mm, 1.5))
         shape = np.rint(np.divide(outline.shape, factor)).astype(int).tolist()
         signals, outline, truth = shrink(signals, shape), shrink(outline, shape) > 0.5, _shrunk(truth, shape)
         imaging = replace(imaging, pixel_mm=imaging.pixel_mm * factor)
     light = enlarge(scan.light, outline.shape)
     signals = np.array([without_baseline(each, outline, light, imaging.in_bath) for each in _spoiled(signals, imaging.pixel_mm, rng)])
 
-    unknown, plain = (0.08, 0.8) if scan.software == "perfect" else (0.08, 0) if imaging.model_based else (0.15, 0.14)
-    draw, gain = rng.random(), np.exp(rng.normal(0, rng.choice([0.05 if imaging.model_based else 0.01, 0.5], p=(0.985, 0.015))))
+    unknown, plain = (0.05, 0.8) if scan.software == "perfect" else (0.04, 0) if imaging.model_based else (0.1, 0.12)
+    draw, gain = rng.random(), np.exp(rng.normal(0, rng.choice([0.025 if imaging.model_based else 0.005, 0.5], p=(0.99, 0.01))))
     if draw < unknown or not imaging.gain_known:
         imaging = replace(imaging, gain_known=False, model_based=False, distortion=None)
         gain = first_gain(signals[0], outline, light, imaging.pixel_mm)
@@ -137,7 +137,7 @@ def _targets(
 
 def _some_wavelengths(wavelengths_nm: tuple[float, ...], rng: np.random.Generator) -> list[int]:
     count = len(wavelengths_nm)
-    keep = rng.choice([count, rng.integers(1, count + 1), 1], p=(0.8, 0.15, 0.05))
+    keep = rng.choice([count, rng.integers(1, count + 1), 1], p=(0.88, 0.09, 0.03))
     chosen = sorted(rng.choice(count, keep, replace=False).tolist())
     try:
         usable_wavelengths([wavelengths_nm[n] for n in chosen])
@@ -149,18 +149,18 @@ def _some_wavelengths(wavelengths_nm: tuple[float, ...], rng: np.random.Generato
 def _spoiled(signals: FloatArray, pixel_mm: float, rng: np.random.Generator) -> FloatArray:
     """(twin, wavelength, z, x), now and then after something that the method does not assume."""
     count, rows = signals.shape[1:3]
-    energies = rng.normal(0, rng.choice([0.003, 0.025], p=(0.88, 0.12)), count)
+    energies = rng.normal(0, rng.choice([0.003, 0.025], p=(0.94, 0.06)), count)
     signals = signals * np.exp(energies, dtype=np.float32)[:, None, None]
     draw = rng.random()
-    if draw < 0.04:
+    if draw < 0.02:
         return blur(signals, (rng.uniform(0.6, 2),) * 2)
-    if draw < 0.06:  # time-gain
+    if draw < 0.032:  # time-gain
         return signals * np.exp(rng.uniform(0.1, 0.8) * (np.arange(rows) * pixel_mm / 10 - 0.7), dtype=np.float32)[:, None]
-    if draw < 0.075 and count > 2:
+    if draw < 0.042 and count > 2:
         return signals[:, rng.permutation(count)]
-    if draw < 0.083:
+    if draw < 0.047:
         return signals[:, :, ::-1]
-    if draw < 0.09:
+    if draw < 0.052:
         return rng.standard_normal(signals.shape, np.float32) * signals.std()
     return signals
 

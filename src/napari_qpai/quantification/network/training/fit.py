@@ -20,7 +20,7 @@ BATCH, POOL, STRIDE = 6, 8, 16
 SAMPLES = (900, 400, 350, 150)
 # How often a scan is drawn. Model-based images are costly to simulate, and perfect ones are easy.
 POPULARITY = {"calibrated model-based": 2.2, "model-based": 1.5, "perfect": 0.6, "filtered": 0.5}
-MUON_RATE, ADAM_RATE = 0.008, 0.002
+MUON_RATE, ADAM_RATE = 0.006, 0.0012
 
 
 class Batch(NamedTuple):
@@ -64,7 +64,7 @@ def _samples(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, .
     """The pixels around structures count nearly as much as those within, or the network would swell them."""
     structures = kinds >= Kind.STRUCTURE
     around = ndimage.maximum_filter(structures, 5) & ~structures
-    chances = (structures * (1 + 1.5 * (kinds == Kind.VESSEL)), around, kinds > Kind.WATER, np.ones_like(around))
+    chances = (structures * (1 + 2 * (kinds == Kind.VESSEL)), around, kinds > Kind.WATER, np.ones_like(around))
     drawn = []
     for chance, count in zip(chances, SAMPLES, strict=True):
         total = np.cumsum(chance.ravel() + 1e-9)
@@ -96,7 +96,7 @@ def losses(network: UNet, batch: Batch) -> dict[str, Tensor]:
         "absorption": mean(own * weight + 0.3 * unknown[:, None] * off.abs(), tissue),
         "so2": 3 * mean(so2_off * so2_weight, blood),
         "spectrum": mean((0.6 * (found.share - share).abs() + 1.5 * (found.slope - slope).abs()) * weight, tissue),
-        "fluence": 0.15 * mean((found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs(), tissue),
+        "fluence": 0.3 * mean((found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs(), tissue),
         "error": 0.12 * (mean(logarithms(found.error, own, 1e-3), tissue) + mean(logarithms(found.so2_error, so2_off, 3e-4), blood)),
         "kinds": 0.1 * sum(
             binary_cross_entropy_with_logits(odds, true.float())

@@ -7,7 +7,7 @@ from torch.nn import functional
 from napari_qpai.quantification.network.inputs import CHANNELS, FEATURES
 from napari_qpai.quantification.network.outputs import Outputs
 
-WIDTHS = (32, 48, 80, 96)  # at 1/2, 1/4, 1/8 and 1/16 of the resolution
+WIDTHS = (24, 48, 80, 96)  # at 1/2, 1/4, 1/8 and 1/16 of the resolution
 BLOCKS = ((1, 1), (1, 1), (1, 2), (1, 1))  # on the way down, and up
 CONTEXT, PIXEL_WIDTH, HEAD_WIDTH = 96, 20, 64
 APPARENT, NEAR, WIDE, SLOPE = map(CHANNELS.index, ("apparent", "share_near", "share_wide", "slope"))
@@ -23,7 +23,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, context: Tensor) -> Tensor:
         scale, shift = self.modulation(context)[..., None, None].chunk(2, 1)
-        return x + self.second(torch.addcmul(shift, self.first(x), 1 + scale).relu_())
+        normalised = functional.layer_norm(self.first(x).movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
+        return x + self.second(torch.addcmul(shift, normalised, 1 + scale).relu_())
 
 
 class UNet(nn.Module):
