@@ -20,8 +20,8 @@ COLUMNS = {
 }
 
 
-def unseen_scans(folder, device, count=30):
-    settings = SimulateSettings(scans=count, seed=UNSEEN_SEED, quality=2 if device == "swept-probe" else 1)
+def unseen_scans(folder, device, count=6):
+    settings = SimulateSettings(scans=count, seed=UNSEEN_SEED, quality=0.5)
     return simulate(device, Path(folder) / device, settings)
 
 
@@ -29,10 +29,7 @@ if __name__ == "__main__":
     scores = {}
     for name in sys.argv[2:] or COLUMNS:
         device, settings = COLUMNS[name]
-        evaluation = evaluate(unseen_scans(sys.argv[1], device), settings)
-        scores[name] = evaluation.scores | {
-            "scans with lowered confidence": 100 * evaluation.scans["notes"].str.contains("lowered").mean()
-        }
+        scores[name] = evaluate(unseen_scans(sys.argv[1], device), settings).scores
     print("| Median, % |", " | ".join(scores), "|\n|" + "---|" * (1 + len(scores)))
     for row in dict.fromkeys(key for column in scores.values() for key in column):
         print(

@@ -1,6 +1,6 @@
-"""Input unlike the training scans: how wrong the default method is, and whether it says so.
+"""Scans that break the estimator's assumptions: how wrong it is, whether it says so, and what it declines.
 
-python benchmarks/unfamiliar.py FOLDER    FOLDER keeps the scans
+python benchmarks/unfamiliar.py FOLDER [SCANS]    FOLDER keeps the scans
 """
 
 import sys
@@ -8,58 +8,49 @@ from dataclasses import replace
 
 import numpy as np
 from accuracy import unseen_scans
+from scipy import ndimage, signal
 
-from napari_qpai import QuantifySettings, load_device, quantify
+from napari_qpai import QuantifySettings
+from napari_qpai.core.progress import silent
 from napari_qpai.io.truth import read_labelled
+from napari_qpai.quantification.model_choice import choose_model
+from napari_qpai.quantification.observation import observe
+from napari_qpai.quantification.tissue import outline
 from napari_qpai.simulation.artefacts import as_linear_array
-from napari_qpai.simulation.scans import simulate_scan
-
-SCANS = 4
-WRONG_DEVICE = {"swept-probe": "wide-field", "wide-field": "swept-probe"}
 
 
-def one_wavelength(scan, truth):
-    if "w" not in scan.axes:
-        return scan, truth
-    scan = replace(scan, data=scan.data[1], axes=scan.axes[1:], wavelengths_nm=None)
-    return scan, replace(truth, absorption_per_cm=truth.absorption_per_cm[1])
-
-
-def trials(case, seed):
-    """Each trial's name, scan, truth, device and gain."""
-    device, (scan, truth) = case.device, one_wavelength(*read_labelled(case.path))
-    yield "nothing wrong", scan, truth, device, device.calibration.gain
-    for factor in (0.3, 0.7, 3):
-        yield f"gain × {factor:g}", scan, truth, device, factor * device.calibration.gain
-    yield "another device", scan, truth, load_device(WRONG_DEVICE[device.name]), device.calibration.gain
-    ranges = device.tissue.model_copy(update={"vessel_absorption_per_cm": (30, 60)})
-    strong = device.but(tissue=ranges, simulator={"wavelengths_nm": ()})
-    yield "vessels of 30–60/cm", *simulate_scan(strong, seed, 0.5), device, device.calibration.gain
-    noise = np.random.default_rng(seed).normal(
-        device.calibration.noise.mean, device.calibration.noise.std, scan.data.shape
-    )
-    yield "pure noise", replace(scan, data=noise), truth, device, device.calibration.gain
-    seen = as_linear_array(scan)
-    yield "limited view and band", seen, truth, device, device.calibration.gain
-    yield "the same, negatives clipped", replace(seen, data=seen.data.clip(0)), truth, device, device.calibration.gain
+def trials(scan):
+    """Training saw nothing like those with a star."""
+    data, band = scan.data, as_linear_array(scan).data
+    return {
+        "nothing wrong": data,
+        "shifted, resampled *": ndimage.shift(
+            ndimage.shift(data, 0.5, order=1, mode="nearest"), -0.5, order=1, mode="nearest"
+        ),
+        "saturated *": np.minimum(data, np.quantile(data, 0.98)),
+        "gain × 0.7": data * 0.7,
+        "gain × 3": data * 3,
+        "haze *": data + 3 * ndimage.gaussian_filter(data, 12),
+        "limited view and band": band,
+        "the same, negatives clipped": band.clip(0),
+        "the same, its envelope": abs(signal.hilbert(band, axis=0)),
+        "noise": np.random.default_rng(0).normal(0, 3, data.shape),
+    }
 
 
 if __name__ == "__main__":
-    print("| Device | Input | Error, % | Expected error, % | Scans with a note | Unremarked, % |\n" + "|---" * 6 + "|")
-    for name in WRONG_DEVICE:
-        found = {}
-        for seed, case in enumerate(unseen_scans(sys.argv[1], name, SCANS)):
-            for trial, scan, truth, device, gain in trials(case, seed):
-                estimate = quantify(scan, device, QuantifySettings(gain=gain))
-                error = abs(estimate.maps["absorption"] / truth.absorption_per_cm - 1)[truth.roi]
-                noted = any("lowered" in note for note in estimate.notes)
-                found.setdefault(trial, []).append(
-                    (error, estimate.maps["expected_error"][truth.roi], np.full(len(error), noted))
-                )
-        for trial, scans in found.items():
-            error, expected, noted = map(np.concatenate, zip(*scans, strict=True))
-            # The region's voxels that are over 30% wrong, with an expected error under 10% and no note.
-            unremarked = 100 * np.mean((error > 0.3) & (expected < 0.1) & ~noted)
-            notes = sum(scan[2].any() for scan in scans)
-            cells = f"{100 * np.median(error):.0f} | {100 * np.median(expected):.0f} | {notes} of {SCANS}"
-            print(f"| {name} | {trial} | {cells} | {unremarked:.1f} |", flush=True)
+    found = {}
+    for case in unseen_scans(sys.argv[1], "wide-field", int(sys.argv[2]) if sys.argv[2:] else 3):
+        scan, truth = read_labelled(case.path)
+        scan, true = replace(scan, data=scan.data[1], axes="zyx", wavelengths_nm=None), truth.absorption_per_cm[1]
+        for name, data in trials(scan).items():
+            observation = observe(replace(scan, data=data), case.device, QuantifySettings())
+            findings = choose_model(observation, silent).estimator.estimate(observation, outline(observation), silent)
+            maps = findings and findings.maps
+            errors = maps and (abs(maps["absorption"][0] / true - 1)[truth.roi], maps["expected_error"][0][truth.roi])
+            found.setdefault(name, []).append(errors)
+    print("| Input | Declined | Error, % | Expected error, % |\n" + "|---" * 4 + "|")
+    for name, scans in found.items():
+        taken = [errors for errors in scans if errors]
+        cells = [f"{100 * np.nanmedian(row):.1f}" for row in np.hstack(taken)] if taken else ["", ""]
+        print(f"| {name} | {len(scans) - len(taken)} of {len(scans)} | {' | '.join(cells)} |")

@@ -1,4 +1,4 @@
-"""Rebuild the shipped quantification models and the sample scan: about 40 minutes on 2 cores. It resumes if stopped.
+"""Rebuild the shipped quantification models and the sample scan: about 30 minutes on 2 cores. It resumes if stopped.
 
 python scripts/build_models.py FOLDER [NAME ...]
 
@@ -6,6 +6,7 @@ FOLDER keeps the simulated scans. NAME is a key of MODELS, or "sample". Without 
 """
 
 import sys
+from itertools import zip_longest
 from pathlib import Path
 
 from napari_qpai import load_device
@@ -19,13 +20,16 @@ from napari_qpai.workflows.sample import SAMPLE_DEVICE
 from napari_qpai.workflows.simulate import SimulateSettings, simulate
 from napari_qpai.workflows.train import train
 
-# A swept probe's slices share their photons, so its scans need more of them.
+VARIED = load_device("wide-field").but(simulator={"anatomy": {"variety": 0.3}})
+# The scans of each model. A swept probe's slices share their photons, so the paper's forests need more of them.
 MODELS = {
-    "swept-probe.paper": SimulateSettings(scans=132, quality=2),
-    "swept-probe.default": SimulateSettings(scans=132, quality=2),
-    "wide-field.default": SimulateSettings(scans=100),
-    "msot-ring.default": SimulateSettings(scans=130),
-    "any.default": SimulateSettings(scans=160),
+    "swept-probe.paper": {"paper": ("swept-probe", SimulateSettings(scans=132, quality=2))},
+    "any.default": {
+        "wide-field": (VARIED, SimulateSettings(scans=28, quality=0.5)),
+        "swept-probe": ("swept-probe", SimulateSettings(scans=16, quality=0.5)),
+        "msot-ring": ("msot-ring", SimulateSettings(scans=12, quality=0.3)),
+        "any": ("any", SimulateSettings(scans=36, quality=0.25)),
+    },
 }
 SAMPLE = Path(__file__).parents[1] / "sample_data" / "sample.tif"
 SAMPLE_SEED = 2
@@ -38,9 +42,9 @@ def build(name, folder):
     device, method = name.split(".")
     model = folder / f"{name}.npz"
     with progress_bar() as progress:
-        simulate(device, folder / device, MODELS[name], progress=progress)
-        settings = TrainSettings(method=method)
-        header = train(device, model, settings, data=folder / device, overwrite=True, progress=progress)
+        sets = [simulate(of, folder / key, settings, progress=progress) for key, (of, settings) in MODELS[name].items()]
+        cases = [case for group in zip_longest(*sets) for case in group if case]
+        header = train(device, model, TrainSettings(method=method), data=cases, overwrite=True, progress=progress)
     (SHIPPED / model.name).write_bytes(model.read_bytes())
     print(name, scores_text(header.scores), sep="\n", end="\n\n", flush=True)
 

@@ -2,16 +2,15 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from napari_qpai import Device, QpaiError, Volume, load_device
 from napari_qpai.core.aperture import Aperture, element_normals, turned
-from napari_qpai.core.model_file import read_model_file
 from napari_qpai.core.notes import Note
 from napari_qpai.devices.detectors import Detectors
-from napari_qpai.quantification.models import MODELS, ModelHeader
 
 SCAN = Volume(np.zeros((100, 100)), "zx", (0.3, 0.3))
 
@@ -51,7 +50,7 @@ def test_an_incomplete_array_names_what_it_lacks(keys, message):
 
 
 def test_one_light_with_copies_is_the_ten_that_the_released_model_lists():
-    listed = read_model_file(MODELS / "msot-ring.default.npz", ModelHeader)[0].device.scanner
+    listed = Device.model_validate_json(Path(__file__).with_name("msot_ring_v1.json").read_bytes()).scanner
     scanner = load_device("msot-ring").scanner
     assert (len(scanner.lights), len(listed.lights)) == (1, 10)
     assert scanner.lights_like(listed)

@@ -25,7 +25,7 @@ def test_the_sample_is_accurate_and_its_confidence_is_honest(sample):
     assert (maps["absorption"] < maps["absorption_high"]).all()
     np.testing.assert_allclose(10 ** -maps["confidence_joint"], maps["expected_error"], 1e-4)
     assert (estimate.region & truth.roi).sum() / (estimate.region | truth.roi).sum() > 0.8
-    assert (estimate.notes, estimate.relative_to) == ((), None)
+    assert (estimate.notes, estimate.relative_to, estimate.model) == ((), None, "any.default")
 
 
 def test_a_new_device_needs_no_training(plane):
@@ -39,19 +39,20 @@ def test_a_new_device_needs_no_training(plane):
     assert estimate.notes == ()
 
 
-def test_the_outline_is_found_under_water_and_the_water_gets_no_confidence(plane):
+def test_the_outline_is_found_under_water_and_the_water_has_no_estimate(plane):
     drawn = plane(water_rows=6)
     estimate = quantify(drawn.scan, drawn.device)
     assert (estimate.tissue == drawn.tissue).all()
     assert np.median(error(estimate, drawn.absorption)[drawn.artery]) < 0.2
-    assert (estimate.maps["expected_error"][~drawn.tissue] >= 1).all()
+    for name in ("absorption", "fluence", "expected_error", "confidence_joint"):
+        assert (np.isfinite(estimate.maps[name]) == drawn.tissue).all()
     corrected = np.roll(drawn.tissue, 1, 0) & drawn.tissue
     assert (quantify(drawn.scan, drawn.device, tissue=corrected).tissue == corrected).all()
 
 
 @pytest.mark.parametrize("extra_rad", [0, 0.14])
 def test_a_ring_finds_the_body_and_beams_wider_than_stated(extra_rad):
-    from napari_qpai.quantification.beam_spread import widened
+    from napari_qpai.quantification.pressure.beam_spread import widened
 
     device = load_device("msot-ring")
     uniform = device.simulator.anatomy.model_copy(update={"vessel_count": (0, 0), "variety": 0})
@@ -107,21 +108,15 @@ def test_voxels_without_a_value_are_counted_and_spoil_no_others(plane):
     assert np.median(error(estimate, drawn.absorption)[drawn.vein]) < 0.25
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("device", ["swept-probe", "wide-field", "msot-ring"])
 @pytest.mark.parametrize("shape", [(8, 8), (8, 1, 9), (9, 2, 8)])
-def test_any_small_image_gives_finite_maps(device, shape):
+def test_any_small_image_is_declined_or_gives_finite_maps(estimator, device, shape):
     rng = np.random.default_rng(len(shape))
-    data = rng.exponential(size=shape) ** 3 * (rng.random(shape) < 0.7)
+    data = (100 * np.exp(-np.indices(shape)[0] / 4) + rng.exponential(size=shape) ** 3) * (rng.random(shape) < 0.95)
     scan = Volume(data, "zyx" if len(shape) == 3 else "zx", tuple(rng.uniform(0.1, 1, len(shape))))
-    for image in quantify(scan, device).maps.values():
-        assert image.shape == shape
-        assert np.isfinite(image).all()
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("data", [np.pad([[1.0]], 12), -np.random.default_rng(0).exponential(size=(25, 25))])
-def test_a_scan_with_no_background_to_set_the_gain_gets_no_confidence(data):
-    assert quantify(Volume(data, "zx", (0.6, 0.6)), "msot-ring").maps["expected_error"].min() > 0.5
+    findings = estimator(scan, device, np.ones(shape, bool))
+    assert findings is None or all(np.isfinite(image).all() for image in findings.maps.values())
 
 
 @pytest.mark.parametrize(

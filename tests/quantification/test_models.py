@@ -5,33 +5,62 @@ import pytest
 
 from napari_qpai import QpaiError, QuantifySettings, Volume, load_device, quantify
 from napari_qpai.core.model_file import read_model_file, write_model_file
-from napari_qpai.quantification.models import MODELS, ModelHeader, model_path
+from napari_qpai.core.progress import silent
+from napari_qpai.quantification.model_choice import choose_model
+from napari_qpai.quantification.models import MODELS, ModelHeader
 from napari_qpai.quantification.observation import observe
+from napari_qpai.quantification.pressure import migration
 
-STORED = {method: Path(__file__).with_name(f"{method}_v1.npz") for method in ("default", "paper")}
+HERE = Path(__file__).parent
+STORED = {"default": HERE / "default_v2.npz", "paper": HERE / "paper_v1.npz"}
+
+
+def stored_outputs():
+    with np.load(HERE / "outputs.npz") as stored:
+        return dict(stored)
 
 
 def run(method, model, device=None):
-    trained_for = read_model_file(STORED[method], ModelHeader)[0].device
-    z, x = np.indices(trained_for.simulator.grid.shape[::2])
-    signal = 200 * np.exp(-z / 6) * (1 + 12 * (np.hypot(z - 8, x - 10) < 3)) + np.random.default_rng(0).normal(
-        0, 2, z.shape
-    )
-    scan = Volume(signal, "zx", trained_for.simulator.grid.spacing_mm[::2])
-    return quantify(scan, device or trained_for, QuantifySettings(method=method, model=model))
+    """A scan that was simulated for the stored models' device."""
+    scan = Volume(stored_outputs()["scan"], "zx", (0.5, 0.5))
+    device = device or read_model_file(STORED[method], ModelHeader)[0].device
+    return quantify(scan, device, QuantifySettings(method=method, model=model))
 
 
 @pytest.mark.parametrize("method", STORED)
-def test_format_version_1_opens_and_runs(method):
-    absorption = run(method, STORED[method]).maps["absorption"]
-    assert absorption[8, 10] > 5 * absorption[3, 3] > 0
+def test_a_stored_model_gives_the_stored_outputs(method):
+    """Within what other photons would change."""
+    estimate, stored = run(method, STORED[method]), stored_outputs()
+    assert estimate.model == STORED[method].stem
+    for name in ("absorption", "absorption_high", "confidence_epistemic"):
+        assert np.median(abs(estimate.maps[name] / stored[f"{method}.{name}"] - 1)) < 0.03
+
+
+def test_a_default_model_of_format_1_is_trained_anew_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    old = HERE / "default_v1.npz"
+    estimate, true = run("default", old), stored_outputs()["true"]
+    assert np.median(abs(estimate.maps["absorption"] / true - 1)) < 0.1
+    assert estimate.model == "default_v1"
+    before, after = (read_model_file(path, ModelHeader)[0] for path in (old, *tmp_path.rglob("*.npz")))
+    assert (after.format_version, after.device, after.seed) == (2, before.device, before.seed)
+    monkeypatch.delattr(migration, "train_pressure")
+    np.testing.assert_equal(run("default", old).maps, estimate.maps)
+
+
+def test_a_model_that_names_an_unknown_feature_is_refused(tmp_path):
+    header, arrays = read_model_file(STORED["default"], ModelHeader)
+    arrays["absorption.features"][0] = "colour"
+    write_model_file(tmp_path / "m.npz", header, arrays)
+    with pytest.raises(QpaiError, match="feature 'colour'"):
+        run("default", tmp_path / "m.npz")
 
 
 @pytest.mark.parametrize("method", STORED)
 def test_a_damaged_array_is_refused(method, tmp_path):
     header, arrays = read_model_file(STORED[method], ModelHeader)
     for name, array in arrays.items():
-        spoiled = [None, array.astype(complex), array[None]]
+        spoiled = [None, np.zeros(array.shape, complex), array[None]]
         if array.dtype.kind == "f" and not name.endswith("threshold"):
             spoiled.append(array * np.nan)
         for bad in spoiled:
@@ -49,27 +78,28 @@ def test_a_model_for_another_method_or_device_is_refused():
         run("default", STORED["default"], "msot-ring")
 
 
-def test_other_tissue_or_another_grid_gets_the_general_model():
-    def chosen(shape=(9, 9, 9), size_mm=0.5, **changes):
-        scan = Volume(np.random.default_rng(0).random(shape), "zyx", (size_mm,) * 3)
-        return model_path(observe(scan, device.but(**changes), QuantifySettings())).name
+def test_a_shipped_model_is_chosen_by_what_it_covers():
+    def chosen(method, **tissue):
+        scan = Volume(np.random.default_rng(0).random((9, 9, 9)), "zyx", (0.6,) * 3)
+        device = load_device("swept-probe").but(name="mine", tissue=tissue)
+        return choose_model(observe(scan, device, QuantifySettings(method=method)), silent).name
 
-    device = load_device("wide-field")
-    assert chosen(name="mine", calibration={"gain": 7}) == "wide-field.default.npz"
-    other = device.tissue.model_copy(update={"vessel_absorption_per_cm": (1, 30)})
-    assert chosen(tissue=other) == chosen(size_mm=0.1) == chosen(shape=(9, 1, 9)) == "any.default.npz"
+    assert chosen("default") == chosen("default", margin_mm=(12.1,) * 3) == "any.default"
+    assert chosen("paper", margin_mm=(12.1,) * 3, vessel_absorption_per_cm=(2, 8)) == "swept-probe.paper"
+    with pytest.raises(QpaiError, match="has no model"):
+        chosen("paper", vessel_absorption_per_cm=(1, 30))
 
 
-def test_a_users_model_on_another_grid_is_doubted():
-    scan = Volume(np.random.default_rng(0).random((20, 24)), "zx", (0.1, 0.1))
+def test_a_users_model_gives_way_on_a_grid_that_it_does_not_cover():
     device = read_model_file(STORED["default"], ModelHeader)[0].device
-    notes = quantify(scan, device, QuantifySettings(model=STORED["default"])).notes
-    assert any("another kind of grid" in note for note in notes)
+    scan = Volume(stored_outputs()["scan"], "zx", (0.1, 0.1))
+    chosen = choose_model(observe(scan, device, QuantifySettings(model=STORED["default"])), silent)
+    assert (chosen.name, [note.code for note in chosen.notes]) == ("any.default", ["other_grid"])
 
 
 def test_the_shipped_models_are_small_and_record_their_scores():
     sizes = {path: path.stat().st_size for method in STORED for path in MODELS.glob(f"*.{method}.npz")}
-    assert len(sizes) == 5
+    assert len(sizes) == 2
     assert max(sizes.values()) < 8e6
     assert sum(sizes.values()) < 15e6
     assert all("absorption error" in read_model_file(path, ModelHeader)[0].scores for path in sizes)

@@ -95,6 +95,17 @@ def test_variety_adds_skin_uneven_background_and_objects():
         assert len(np.unique(absorption[-1])) > 100
 
 
+def test_variety_gives_blood_that_changes_along_a_vessel_and_sometimes_a_dye():
+    changing = dyed = 0
+    for phantom in phantoms(12, wavelengths_nm=(700, 790, 900), variety=1, vessel_count=1):
+        changing += len(np.unique(phantom.so2[phantom.vessels])) > 10
+        spectra = np.array([medium.absorption_per_cm[phantom.vessels] for medium in phantom.media])
+        left = np.linalg.lstsq(haemoglobin_per_cm((700, 790, 900)), spectra / spectra.mean(axis=0))[1]
+        dyed += np.quantile(left, 0.8) > 0.01
+    assert changing >= 10
+    assert 1 <= dyed <= 9
+
+
 @pytest.mark.parametrize("grid", [(1000, 1000, 1000), (4000, 1, 4000)])
 def test_a_grid_past_the_limit_is_refused_before_it_is_made(grid):
     with pytest.raises(QpaiError, match=r"grid\.shape .* limit"):

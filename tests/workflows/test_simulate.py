@@ -1,6 +1,6 @@
 import json
+from pathlib import Path
 
-import numpy as np
 import pytest
 import tomli_w
 
@@ -8,7 +8,6 @@ from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.progress import Cancelled
 from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import read_labelled
-from napari_qpai.quantification.models import MODELS
 from napari_qpai.workflows import simulate as workflow
 from napari_qpai.workflows.simulate import SimulateSettings, cases_in, simulate, simulation_in
 
@@ -112,8 +111,7 @@ def test_a_record_of_the_first_format_opens(tmp_path):
 
 def test_a_first_format_simulation_of_a_built_in_device_goes_on(tmp_path):
     """Its record lists the ring's ten lights, and no detectors."""
-    with np.load(MODELS / "msot-ring.default.npz") as model:
-        stored = json.loads(model["header"].tobytes())["device"]
+    stored = json.loads((Path(__file__).parents[1] / "core" / "msot_ring_v1.json").read_bytes())
     stored["anatomy"].pop("vessel_depth_mm"), stored.pop("gain")  # TOML has no null
     record = {"format_version": 1, "seed": 0, "quality": 0.01, "device": stored}
     (tmp_path / "simulation.toml").write_text(tomli_w.dumps(record))

@@ -100,4 +100,5 @@ def quantify(
     print(summary(read_statistics(out / STATISTICS)))
     for note in analysis.remarks:
         print(f"Note: {note}")
+    print(f"Model: {analysis.estimate.model}")
     print(f"Results are in {out}")

@@ -20,7 +20,7 @@ class Estimate:
     tissue: BoolArray
     """The tissue outline that was used, of the scan's spatial shape."""
     notes: tuple[Note, ...] = ()
-    """Sentences that the user must see: what was assumed, and why confidence was lowered."""
+    """Sentences that the user must see: what was assumed or looks wrong, and what to do. The gravest come first."""
     relative_to: str | None = None
     """With an unknown gain, the assumption that the values rest on. Layers, tables and figures state it."""
     fitted: dict[str, tuple[float, ...]] = field(default_factory=dict)
@@ -28,6 +28,8 @@ class Estimate:
     model_sha256: str = ""
     internals: dict[str, FloatArray] = field(default_factory=dict)
     """The paper's measures before standardisation, which evaluation standardises over a whole test set."""
+    model: str = ""
+    """The short name of the model that was used."""
 
     def volume(self, name: str) -> Volume:
         """One map, or "region" or "tissue", on the scan's grid."""

@@ -8,11 +8,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
+from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.files import atomic_path
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import map_threads
 from napari_qpai.core.trees import Trees
-from napari_qpai.quantification.observation import Observation
+from napari_qpai.core.truth import LabelledScan
+from napari_qpai.devices.device import Device
+from napari_qpai.quantification.observation import Observation, by_wavelength, mask_zyx, observe
+from napari_qpai.quantification.settings import QuantifySettings
+from napari_qpai.quantification.tissue import outline
 
 
 class Example(NamedTuple):
@@ -23,6 +28,37 @@ class Example(NamedTuple):
     fluence: FloatArray
     roi: BoolArray
     tissue: BoolArray
+    so2: FloatArray | None = None
+
+
+def example_of(
+    labelled: LabelledScan,
+    device: Device,
+    settings: QuantifySettings,
+    drawn: BoolArray | None = None,
+    name: str = "a scan",
+) -> Example:
+    """`drawn` is a tissue outline that a user drew."""
+    scan, truth = labelled
+    observation = observe(scan, device, settings)
+    if not observation.gain_is_known:
+        raise QpaiError(f"Training needs the gain of {name}. Give it in the device file, or with --gain.")
+    absorption = truth.absorption_per_cm.reshape(observation.signal.shape)
+    if not (np.isfinite(absorption).all() and absorption.min() >= 0):
+        raise QpaiError(f"The true absorption of {name} must be finite and not negative in every voxel.")
+    absorption = np.maximum(absorption, np.float32(1e-4))
+    fluence = truth.fluence_per_cm2
+    if fluence is None:  # the signal implies it, with the signal's noise
+        fluence = np.maximum(observation.cnr(), 0.5) * by_wavelength(observation.noise_over_gain) / absorption
+    tissue = mask_zyx(drawn, scan, "tissue outline")
+    return Example(
+        observation,
+        absorption,
+        np.fmax(fluence.reshape(absorption.shape), np.float32(1e-9)),
+        truth.roi.reshape(observation.shape),
+        outline(observation) if tissue is None else tissue,
+        None if truth.so2 is None else truth.so2.reshape(observation.shape),
+    )
 
 
 class Steps:

@@ -34,6 +34,6 @@ class Method(NamedTuple):
 
 
 METHODS: dict[MethodName, Method] = {
-    "default": Method("default", "default:DefaultModel", "default_training:train_default", "any.default.npz"),
+    "default": Method("default", "pressure.model:PressureModel", "pressure.training:train_pressure", "any.default.npz"),
     "paper": Method("paper (Gröhl et al. 2018)", "paper:PaperModel", "paper_training:train_paper", None),
 }

@@ -11,8 +11,6 @@ from napari_qpai.core.errors import QpaiError
 SMALLEST_REGION = 20
 MOST_SAMPLES = 500_000
 DARKEST_SHARE = 0.1
-AGREEMENT = 0.4  # standard deviations
-PLATEAU = 0.12
 LEAST_NOISE = 1e-4  # of the bright values
 MAD_PER_SIGMA = 0.6745
 ONE_SIGMA = (0.1587, 0.8413)
@@ -56,20 +54,7 @@ def least_noise(values: FloatArray) -> float:
     return max(LEAST_NOISE * float(bright), float(np.finfo(np.float32).tiny))
 
 
-def noise_floor(signal: FloatArray, noise: NoiseLevel, stated: float) -> float:
-    """The value of a voxel that absorbs nothing: the darkest voxels' if they form a plateau, else the `stated` one.
-
-    Without a plateau they still hold signal, as they do in a scan with little noise.
-    """
-    excess = noise.mean - stated
-    if abs(excess) < AGREEMENT * noise.std:
-        return stated
-    wider = _darkest(signal, 3 * DARKEST_SHARE)
-    level = wider.size and abs(np.median(wider) - noise.mean) < PLATEAU * abs(excess)
-    return noise.mean if level else stated
-
-
-def _darkest(signal: FloatArray, share: float = DARKEST_SHARE) -> FloatArray:
+def _darkest(signal: FloatArray) -> FloatArray:
     """Voxels in the darkest surroundings. A voxel takes no part in its own choice, which would bias it low."""
     step = int(np.ceil((signal.size / MOST_SAMPLES) ** (1 / max(signal.ndim, 1))))
     signal = signal[(slice(None, None, step),) * signal.ndim]
@@ -81,4 +66,4 @@ def _darkest(signal: FloatArray, share: float = DARKEST_SHARE) -> FloatArray:
         return signal[candidates]
     energy = ndimage.uniform_filter(np.where(judges, np.abs(signal), 0).astype(float), 7)[candidates]
     energy /= np.maximum(ndimage.uniform_filter(judges.astype(float), 7)[candidates], 1e-9)
-    return signal[candidates][energy <= np.quantile(energy, share)]
+    return signal[candidates][energy <= np.quantile(energy, DARKEST_SHARE)]

@@ -1,6 +1,7 @@
 """Haemoglobin and its oxygen saturation, from absorption at several wavelengths."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,27 @@ LARGEST_NOISE = 0.35
 NOISE_WEIGHT, UNSHARED_ERROR = 1.5, 0.62
 
 
+class Spectrum(NamedTuple):
+    """The blood and water that best explain each voxel's absorption."""
+
+    so2: FloatArray
+    total_g_per_l: FloatArray
+    slopes: FloatArray
+    """By wavelength, as are the residuals: of sO2 against log absorption."""
+    residuals: FloatArray
+    """Relative."""
+    perfused: BoolArray
+    """Where water explains less than three quarters of the absorption."""
+
+    @property
+    def misfit(self) -> FloatArray:
+        return np.sqrt(np.mean(self.residuals**2, axis=0))
+
+    def shows_blood(self, noise: FloatArray) -> BoolArray:
+        """`noise` is the absorption's relative standard deviation."""
+        return self.perfused & (noise.mean(axis=0) < LARGEST_NOISE)
+
+
 def unmix(absorption: FloatArray, wavelengths_nm: Sequence[float]) -> tuple[FloatArray, FloatArray]:
     """Oxy- and deoxyhaemoglobin in g/L, by least squares. Wavelength is the first axis, and is used where tabulated."""
     usable, listed = usable_wavelengths(wavelengths_nm)
@@ -28,6 +50,20 @@ def unmix(absorption: FloatArray, wavelengths_nm: Sequence[float]) -> tuple[Floa
         np.tensordot(row.astype(np.float32), absorption[usable], 1) - np.float32(row @ water) for row in inverse
     )
     return oxy, deoxy
+
+
+def fit_spectrum(absorption: FloatArray, wavelengths_nm: Sequence[float]) -> Spectrum:
+    """Wavelength is the first axis, and all must be usable."""
+    oxy, deoxy = unmix(absorption, wavelengths_nm)
+    basis, water = (array.astype(np.float32) for array in _basis(wavelengths_nm))
+    column = (-1, *[1] * oxy.ndim)
+    to_oxy, to_deoxy = (row.reshape(column) for row in np.linalg.pinv(basis))
+    total = oxy + deoxy
+    with np.errstate(all="ignore"):
+        so2 = (oxy / total).clip(0, 1)
+        slopes = (to_oxy - so2 * (to_oxy + to_deoxy)) * absorption / total
+        fitted = np.tensordot(basis, [so2 * total, (1 - so2) * total], 1) + water.reshape(column)
+        return Spectrum(so2, total, slopes, fitted / absorption - 1, total * basis.mean() > water.mean() / 3)
 
 
 def mixed_spectrum(oxy: float, deoxy: float, wavelengths_nm: Sequence[float]) -> FloatArray:
@@ -87,25 +123,16 @@ def add_oxygenation(findings: Findings, observation: Observation, noise: FloatAr
         return
     maps, listed = findings.maps, usable_wavelengths(observation.wavelengths_nm)[1]
     absorption, noise = maps["absorption"][usable], noise[usable]
-    oxy, deoxy = unmix(absorption, listed)
-    total = oxy + deoxy
-    basis, water = (array.astype(np.float32) for array in _basis(listed))
+    spectrum = fit_spectrum(absorption, listed)
     with np.errstate(all="ignore"):
-        so2 = (oxy / total).clip(0, 1)
         # An error that all wavelengths share leaves sO2 as it is. A spectrum that blood cannot give shows the rest.
-        variance, misfit = np.zeros_like(total), np.zeros_like(total)
-        for n, (to_oxy, to_deoxy) in enumerate(np.linalg.pinv(basis).T):
-            width = np.log(maps["absorption_high"][usable[n]] / maps["absorption_low"][usable[n]]) / 2
-            slope = (to_oxy - so2 * (to_oxy + to_deoxy)) * absorption[n] / total
-            variance += slope**2 * ((NOISE_WEIGHT * noise[n]) ** 2 + (UNSHARED_ERROR * width) ** 2)
-            fitted = total * (so2 * basis[n, 0] + (1 - so2) * basis[n, 1]) + water[n]
-            misfit += (slope * (fitted / absorption[n] - 1)) ** 2
-        std = np.sqrt(variance + misfit).clip(1e-4, 1)
-    # There is blood where the signal is clear, and water explains less than three quarters of it.
-    blood = tissue & (noise.mean(axis=0) < LARGEST_NOISE) & (total * basis.mean() > water.mean() / 3) & np.isfinite(std)
+        width = np.log(maps["absorption_high"][usable] / maps["absorption_low"][usable]) / 2
+        variance = (NOISE_WEIGHT * noise) ** 2 + (UNSHARED_ERROR * width) ** 2 + spectrum.residuals**2
+        std = np.sqrt((spectrum.slopes**2 * variance).sum(axis=0)).clip(1e-4, 1)
+    blood = tissue & spectrum.shows_blood(noise) & np.isfinite(std)
     floor = by_wavelength(np.array([level.mean for level in findings.noise]))
     linear = linear_so2((observation.signal - floor) / by_wavelength(findings.gains), observation.wavelengths_nm)
-    maps |= so2_maps(so2, std / SIGMA_PER_MEDIAN, total, linear, blood)
+    maps |= so2_maps(spectrum.so2, std / SIGMA_PER_MEDIAN, spectrum.total_g_per_l, linear, blood)
 
 
 def _basis(wavelengths_nm: Sequence[float]) -> tuple[FloatArray, FloatArray]:

@@ -9,13 +9,11 @@ from threadpoolctl import threadpool_limits
 from napari_qpai.core.arrays import Array
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.estimate import Estimate
-from napari_qpai.core.model_file import read_model_file
 from napari_qpai.core.notes import Note
-from napari_qpai.core.progress import Progress, silent
+from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.device import Device, load_device
-from napari_qpai.quantification.methods import METHODS
-from napari_qpai.quantification.models import ModelHeader, check_model, file_sha256, model_path
+from napari_qpai.quantification.model_choice import choose_model
 from napari_qpai.quantification.observation import mask_zyx, observe
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.quantification.tissue import outline
@@ -40,14 +38,11 @@ def quantify(
     progress(0, "Measuring the noise")
     observation = observe(scan, device, settings, noise_region, reference_region)
     progress(0.01, "Finding the tissue")
-    path = model_path(observation)
-    header, arrays = read_model_file(path, ModelHeader)
-    check_model(header, device, settings.method, path)
-    model = METHODS[header.method].load(header, arrays)
+    model = choose_model(observation, part(progress, 0.01, 0.02))
     with threadpool_limits(1, "blas"):  # the work is shared among threads already
         inside = mask_zyx(tissue, scan, "tissue outline")
         inside = outline(observation) if inside is None else inside
-        findings = model.estimate(observation, inside, progress)
+        findings = model.estimator.estimate(observation, inside, progress)
     if findings is None:
         raise QpaiError(
             f"The light of {device.name} does not explain {scan.name}. Check the device and the depth axis."
@@ -74,12 +69,8 @@ def quantify(
         observation.assumed_per_cm and f"an assumed background absorption of {observation.assumed_per_cm:.3g}/cm"
     )
     if relative_to:
-        findings.notes.append(
-            Note(
-                "gain_unknown",
-                "The gain is unknown, so intervals and expected errors hold only if the assumed background is right.",
-            )
-        )
+        text = "The gain is unknown, which widens absorption's intervals. Calibrate, or mark a reference region."
+        findings.notes.insert(0, Note("gain_unknown", text))
     mean, std = zip(*findings.noise, strict=True)
     fitted: dict[str, Iterable[float]] = {
         "gain": findings.gains,
@@ -99,9 +90,10 @@ def quantify(
         shaped(findings.maps),
         findings.region.reshape(scan.spatial_shape),
         inside.reshape(scan.spatial_shape),
-        (*observation.notes, *findings.notes),
+        (*observation.notes, *findings.notes, *model.notes),
         relative_to or None,
         {name: tuple(map(float, values)) for name, values in fitted.items()},
-        file_sha256(path),
+        model.sha256,
         shaped(findings.internals),
+        model.name,
     )

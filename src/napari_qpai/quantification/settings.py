@@ -13,9 +13,9 @@ FEWEST_SCANS = 4
 
 class QuantifySettings(Settings):
     method: MethodName = "default"
-    """default: light transport fitted to the scan, then trees. paper: Gröhl et al. 2018."""
+    """default: light transport fitted to the scan. paper: Gröhl et al. 2018."""
     model: Path | None = None
-    """A model file from qpai train. Otherwise the shipped model that suits the device."""
+    """A model file from qpai train. Otherwise the shipped model that covers the scan."""
     gain: PositiveFloat | None = None
     """Signal per unit of absorption × fluence. Otherwise the device's."""
     pulse_energy: tuple[PositiveFloat, ...] | None = None

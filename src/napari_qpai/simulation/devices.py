@@ -17,17 +17,19 @@ GAIN = 1000
 
 def random_device(rng: np.random.Generator) -> Device:
     """A beam from above, a pair of lines that may sweep, or a ring; in 2D or 3D; with random tissue and noise."""
-    kind = rng.choice(["beam", "lines", "ring"], p=(0.45, 0.25, 0.3))
-    grid = _grid(rng, planar=rng.random() < (0.7 if kind == "ring" else 0.3), square=kind == "ring")
+    kind = rng.choice(["beam", "lines", "ring"], p=(0.5, 0.3, 0.2))
+    grid = _grid(rng, planar=rng.random() < (0.8 if kind == "ring" else 0.4), square=kind == "ring")
     depth_mm, _, width_mm = np.multiply(grid.shape, grid.spacing_mm)
     lights, lit_cm2 = {"beam": _beam, "lines": _lines, "ring": _ring}[kind](rng, width_mm)
-    reduced = rng.uniform(1.5, 4) if kind != "ring" and rng.random() < 0.15 else rng.uniform(6, 14)
+    reduced = (
+        rng.uniform(1.5, 4) if rng.random() < {"beam": 0.08, "lines": 0.3, "ring": 0}[kind] else rng.uniform(6, 14)
+    )
     spread = rng.choice([1, 1.3, 1.7])
     background = _log_uniform(rng, 0.06, 0.9 if kind == "ring" else 0.4)
-    std = GAIN * background * (1 + reduced / 5) / lit_cm2 / _log_uniform(rng, 3, 150)
+    std = GAIN * background * (1 + reduced / 5) / lit_cm2 / _log_uniform(rng, 3, 100)
     clipped = bool(rng.random() < 0.25)
     margin = rng.uniform(4, 12)
-    count = rng.choice([0, 2, 3], p=(0.65, 0.25, 0.1))
+    count = rng.choice([0, 2, 3], p=(0.45, 0.25, 0.3))
     wavelengths = [rng.integers(680, 771), rng.integers(830, 921), rng.integers(780, 820)][:count]
     return Device(
         name=f"random {kind}",
@@ -54,6 +56,7 @@ def random_device(rng: np.random.Generator) -> Device:
                 if grid.shape[1] == 1 and rng.random() < 0.8
                 else rng.choice(["lateral", "any"]),
                 branching=bool(rng.random() < 0.7),
+                variety=rng.choice([0, 0.3, 0.6]),
             ),
         ),
         calibration=Calibration(
@@ -71,7 +74,11 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def _grid(rng: np.random.Generator, planar: bool, square: bool) -> ImageGrid:
     size = rng.uniform(0.18, 0.5) if planar else rng.uniform(0.25, 0.7)
-    nz, ny, nx = np.round(rng.uniform(14, 30, 3) / size if planar else rng.uniform(30, 48, 3)).astype(int).tolist()
+    nz, ny, nx = (
+        np.round(rng.uniform(14, 30, 3) / size if planar else rng.uniform((30, 20, 30), (44, 32, 44)))
+        .astype(int)
+        .tolist()
+    )
     elevation = PLANE_THICKNESS_MM if planar else size * rng.choice([1, 1, 1.6])
     return ImageGrid(shape=(nx if square else nz, 1 if planar else ny, nx), spacing_mm=(size, elevation, size))
 

@@ -1,6 +1,7 @@
-"""Random tissue within a device's ranges: background, skin, solid objects and vessels, in water if need be."""
+"""Random tissue within a device's ranges: background, skin, tumours, solid objects and vessels, in water if need be."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ MOST_VOXELS = 256**3
 MOST_VALUES = 10**8  # voxels × wavelengths
 MOST_PADDING = 20  # voxels; the rest of a margin repeats the outermost ones
 MELANIN_POWER = 3.5
+DARKEST_SKIN = 0.3  # absorption × thickness at 800 nm: 0.1 mm of epidermis that is a quarter melanosomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,7 @@ def padded_grid(device: Device) -> tuple[IntArray, tuple[int, ...]]:
 class _Builder:
     def __init__(self, device: Device, rng: np.random.Generator) -> None:
         self.device, self.rng = device, rng
+        self.details = rng.spawn(1)[0]  # a stream of their own, so that they move no structure
         self.spacing = np.array(device.simulator.grid.spacing_mm)
         self.padding, self.shape = padded_grid(device)
         self.image_mm, self.box_mm = self.spacing * device.simulator.grid.shape, self.spacing * self.shape
@@ -65,28 +68,28 @@ class _Builder:
     def build(self) -> Phantom:
         ranges, rng = self.device.tissue, self.rng
         background = self._log_uniform(*ranges.background_absorption_per_cm)
-        absorption = self._background_spectrum(background)[:, None, None, None] * np.ones(self.shape, np.float32)
+        spectrum = self._perfused(background, rng.uniform(0.5, 0.8))
+        absorption = spectrum[:, None, None, None] * np.ones(self.shape, np.float32)
         reduced = np.full(self.shape, rng.uniform(*ranges.reduced_scattering_per_cm), np.float32)
         if self._varies():
             absorption *= np.exp(rng.uniform(0.05, 0.4) * self._smooth_field(rng.uniform(1.5, 8)))
             reduced *= np.exp(rng.uniform(0, 0.15) * self._smooth_field(rng.uniform(3, 10)))
         if self._varies():
-            skin = self.depth_mm <= max(rng.uniform(0.1, 0.6), self.spacing[0])
-            melanin = self._log_uniform(0.1, 2) * spectra.scattering_factor(self.spectral, MELANIN_POWER)
-            absorption[:, skin] += melanin[:, None]
+            skin = self.depth_mm <= (thickness_mm := max(rng.uniform(0.1, 0.6), self.spacing[0]))
+            melanin = self._log_uniform(0.1, 10 * DARKEST_SKIN / thickness_mm)
+            absorption[:, skin] += melanin * spectra.scattering_factor(self.spectral, MELANIN_POWER)[:, None]
             reduced[skin] *= rng.uniform(1, 1.8)
 
         objects, vessels = np.zeros((2, *self.shape), bool)
         so2 = np.full(self.shape, np.nan, np.float32)
         for _ in range(rng.integers(1, 4) if self._varies() else 0):
             level = self._log_uniform(*sorted((2 * background, ranges.vessel_absorption_per_cm[1])))
-            objects |= self._embed(absorption, self._solid_object(), np.full(len(absorption), level))
+            objects |= self._add_object(absorption, level)
         for _ in range(rng.integers(*self.device.simulator.anatomy.vessel_count, endpoint=True)):
-            saturation = rng.random()
-            spectrum = rng.uniform(*ranges.vessel_absorption_per_cm) * self._blood_spectrum(saturation)
-            inside = self._embed(absorption, self._vessel(), spectrum)
-            vessels |= inside
-            so2[inside] = saturation
+            blood = rng.random(), rng.uniform(*ranges.vessel_absorption_per_cm)
+            for paths in self._vessels():
+                vessels |= self._add_vessel(absorption, so2, paths, *blood)
+                blood = self.details.random(), self.details.uniform(*ranges.vessel_absorption_per_cm)
 
         absorption[:, ~self.tissue] = spectra.water_per_cm(self.spectral)[:, None]
         scattering = reduced * self.tissue / (1 - ranges.anisotropy)
@@ -98,8 +101,37 @@ class _Builder:
         ]
         return Phantom(media, self.tissue, vessels, objects & ~vessels, so2)
 
-    def _varies(self) -> bool:
-        return self.rng.random() < self.device.simulator.anatomy.variety
+    def _add_object(self, absorption: FloatArray, level: float) -> BoolArray:
+        """An inclusion that is the same at every wavelength, or a lumpy tumour whose core has other blood."""
+        rng, paths = self.details, self._solid_object()
+        if rng.random() < 0.3:
+            return self._embed(absorption, paths, np.full((len(absorption), 1), level))
+        radius = paths[0][0, 3]
+        lumps = [paths[0] * (1, 1, 1, 0.7) + np.append(rng.normal(0, 0.5 * radius, 3), 0) for _ in range(4)]
+        inside = self._embed(absorption, paths + lumps, self._perfused(level, rng.uniform(0.5, 1))[:, None])
+        core = self._perfused(level * rng.uniform(0.4, 1.2), rng.uniform(0, 0.6))
+        self._embed(absorption, [paths[0] * (1, 1, 1, rng.uniform(0.4, 0.8))], core[:, None])
+        return inside
+
+    def _add_vessel(
+        self, absorption: FloatArray, so2: FloatArray, paths: list[FloatArray], saturation: float, level: float
+    ) -> BoolArray:
+        """Its blood may change along it, and may carry a dye like indocyanine green."""
+        rng, share = self.details, self._share(paths)
+        touched = share > 0
+        ramp = np.argwhere(touched) * self.spacing @ rng.normal(size=3)
+        ramp = (ramp - ramp.mean()) / (np.ptp(ramp) + 1e-9) if len(ramp) and self._varies(rng) else 0 * ramp
+        saturations = (saturation + rng.uniform(0, 0.6) * ramp).clip(0, 1)
+        spectrum = level * np.exp(rng.normal(0, 0.3) * ramp) * self._blood_spectrum(saturations)
+        if len(self.spectral) > 1 and self._varies(rng, 0.4):
+            band = np.subtract(self.spectral, rng.uniform(740, 830)) / rng.uniform(25, 50)
+            spectrum += level * rng.uniform(0.1, 1.2) * np.exp(-(band[:, None] ** 2) / 2)
+        absorption[:, touched] += share[touched] * (spectrum - absorption[:, touched])
+        so2[share > 0.5] = saturations[share[touched] > 0.5]
+        return share > 0.5
+
+    def _varies(self, rng: np.random.Generator | None = None, rarity: float = 1) -> bool:
+        return (rng or self.rng).random() < rarity * self.device.simulator.anatomy.variety
 
     def _log_uniform(self, low: float, high: float) -> float:
         return low * (high / low) ** self.rng.random()
@@ -123,15 +155,18 @@ class _Builder:
             depth = z - size[0] * (rng.uniform(0.05, 0.25) + waves)
         return np.broadcast_to(depth, self.shape)
 
-    def _blood_spectrum(self, saturation: float) -> FloatArray:
+    def _blood_spectrum(self, saturation: FloatArray | float) -> FloatArray:
         """Relative to 800 nm."""
-        blood = spectra.haemoglobin_per_cm([*self.spectral, spectra.REFERENCE_NM]) @ (saturation, 1 - saturation)
+        blood = spectra.haemoglobin_per_cm([*self.spectral, spectra.REFERENCE_NM]) @ np.array(
+            [saturation, 1 - saturation]
+        )
         return blood[:-1] / blood[-1]
 
-    def _background_spectrum(self, at_reference: float) -> FloatArray:
+    def _perfused(self, at_reference: float, saturation: float) -> FloatArray:
+        """The spectrum of tissue that holds water and blood."""
         water = spectra.TISSUE_WATER_SHARE * spectra.water_per_cm([*self.spectral, spectra.REFERENCE_NM])
         water *= min(1, at_reference / water[-1])
-        blood = (at_reference - water[-1]) * self._blood_spectrum(self.rng.uniform(0.5, 0.8))
+        blood = (at_reference - water[-1]) * self._blood_spectrum(saturation)
         return (water[:-1] + blood).astype(np.float32)
 
     def _place(self, radius_mm: float) -> FloatArray:
@@ -147,7 +182,8 @@ class _Builder:
         voxel = self.rng.choice(np.argwhere(gap <= gap.min() + self.spacing[0]))
         return self.corner_mm + (voxel + self.rng.random(3)) * self.spacing
 
-    def _vessel(self) -> list[FloatArray]:
+    def _vessels(self) -> Iterator[list[FloatArray]]:
+        """One vessel, and sometimes a companion that touches it, as a vein does its artery."""
         anatomy, rng = self.device.simulator.anatomy, self.rng
         radius = rng.uniform(*anatomy.vessel_radius_mm)
         angle = rng.uniform(0, math.pi)
@@ -156,7 +192,12 @@ class _Builder:
             "lateral": np.array([rng.normal(0, 0.1), math.cos(angle), math.sin(angle)]),
             "any": rng.normal(size=3) * (0.6, 1, 1),
         }[anatomy.vessel_direction]
-        return grow_vessel(rng, self._place(radius), heading, radius, self.box_mm, anatomy.branching)
+        start = self._place(radius)
+        yield grow_vessel(rng, start, heading, radius, self.box_mm, anatomy.branching)
+        if self._varies(self.details, 0.5):
+            aside = np.cross(heading, self.details.normal(size=3))
+            start = start + 1.7 * radius * aside / np.linalg.norm(aside)
+            yield grow_vessel(self.details, start, heading, radius, self.box_mm, branching=False)
 
     def _solid_object(self) -> list[FloatArray]:
         """A sphere, or a straight rod along y."""
@@ -164,10 +205,12 @@ class _Builder:
         centre, half = self._place(radius), np.array([0, self.rng.choice([0, self.rng.uniform(3, 30)]), 0])
         return [np.array([[*centre - half, radius], [*centre + half, radius]])]
 
-    def _embed(self, absorption: FloatArray, paths: list[FloatArray], spectrum: FloatArray) -> BoolArray:
+    def _share(self, paths: list[FloatArray]) -> FloatArray:
         share = fill_share(paths, self.shape, tuple(self.spacing)) * self.tissue
-        inside = share > 0.5
-        touched = share > 0 if self.soft_edges else inside
-        weight = share[touched] if self.soft_edges else 1
-        absorption[:, touched] += weight * (spectrum[:, None] - absorption[:, touched])
-        return inside
+        return share if self.soft_edges else (share > 0.5).astype(np.float32)
+
+    def _embed(self, absorption: FloatArray, paths: list[FloatArray], spectrum: FloatArray) -> BoolArray:
+        share = self._share(paths)
+        touched = share > 0
+        absorption[:, touched] += share[touched] * (spectrum - absorption[:, touched])
+        return share > 0.5

@@ -142,6 +142,7 @@ def analyse(scan: Volume, recipe: Recipe, progress: Progress = silent) -> Analys
     estimate = replace(estimate, notes=tuple(dict.fromkeys((*estimate.notes, *notes))))
     record = Record(
         qpai_version=version("napari-qpai"),
+        model=estimate.model,
         model_sha256=estimate.model_sha256,
         relative_to=estimate.relative_to,
         notes=estimate.notes,

@@ -56,6 +56,7 @@ class Record(Settings):
     model_config = ConfigDict(allow_inf_nan=True)
 
     qpai_version: str = ""
+    model: str = ""
     model_sha256: str = ""
     relative_to: str | None = None
     notes: tuple[str, ...] = ()

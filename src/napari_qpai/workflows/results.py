@@ -121,7 +121,7 @@ def read_results(folder: Path, progress: Progress = silent) -> Analysis:
     estimate = Estimate(
         scan, maps, region, tissue, record.coded_notes(), record.relative_to, record.fitted, record.model_sha256
     )
-    return Analysis(estimate, recipe.updated(result=Record(files=())))
+    return Analysis(replace(estimate, model=record.model), recipe.updated(result=Record(files=())))
 
 
 def open_analysis(path: Path, progress: Progress = silent) -> Analysis:

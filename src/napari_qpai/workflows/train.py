@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from napari_qpai.core.arrays import Array
@@ -17,12 +16,10 @@ from napari_qpai.core.model_file import read_model_file, write_model_file
 from napari_qpai.core.progress import Progress, part, silent
 from napari_qpai.devices.device import Device
 from napari_qpai.io.truth import truth_path
-from napari_qpai.quantification.fitting import Example, Steps
+from napari_qpai.quantification.fitting import Example, Steps, example_of
 from napari_qpai.quantification.methods import METHODS
 from napari_qpai.quantification.models import ModelHeader
-from napari_qpai.quantification.observation import by_wavelength, mask_zyx, observe
 from napari_qpai.quantification.settings import FEWEST_SCANS, QuantifySettings, TrainSettings
-from napari_qpai.quantification.tissue import outline
 from napari_qpai.simulation.settings import SimulateSettings
 from napari_qpai.workflows.simulate import Case, cases_in, device_or_any, simulate
 from napari_qpai.workflows.turns import sole_use
@@ -41,14 +38,14 @@ def train(
     model: Path,
     settings: TrainSettings | None = None,
     *,
-    data: Path | None = None,
+    data: Path | list[Case] | None = None,
     overwrite: bool = False,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> ModelHeader:
     """Train, validate and write a model. A run that was stopped resumes from its last finished step.
 
-    `data` is a folder of scans with ground truth; without one, scans are simulated.
+    `data` is a folder or a list of scans with ground truth; without it, scans are simulated.
     The device "any" stands for random scanners.
     """
     model = Path(model)
@@ -78,7 +75,7 @@ def _train(
     device: Device | str | Path,
     model: Path,
     settings: TrainSettings,
-    data: Path | None,
+    data: Path | list[Case] | None,
     scheduler: str | None,
     progress: Progress,
 ) -> tuple[ModelHeader, dict[str, Array]]:
@@ -94,7 +91,7 @@ def _train(
             device, folder, simulation, scheduler=scheduler, progress=part(progress, 0, 0.5, "Simulating scans")
         )
         progress = part(progress, 0.5, 1)
-    elif len(cases := cases_in(Path(data), known)) < FEWEST_SCANS:
+    elif len(cases := data if isinstance(data, list) else cases_in(Path(data), known)) < FEWEST_SCANS:
         raise QpaiError(f"{data} holds {len(cases)} scans with ground truth, but training needs {FEWEST_SCANS}.")
     split = len(cases) - min(round(VALIDATION_SHARE * len(cases)), MOST_VALIDATION_SCANS)
     header = ModelHeader(method=settings.method, device=known, seed=settings.seed, training_scans=split)
@@ -127,22 +124,5 @@ def _digest(*inputs: object) -> str:
 def _example(case: Case, settings: QuantifySettings) -> Example:
     from napari_qpai.workflows.evaluate import read_case
 
-    (scan, truth), drawn, settings = read_case(case, settings)
-    observation = observe(scan, case.device, settings)
-    if not observation.gain_is_known:
-        raise QpaiError(f"Training needs the gain of {case.path.name}. Give it in the device file, or with --gain.")
-    absorption = truth.absorption_per_cm.reshape(observation.signal.shape)
-    if not (np.isfinite(absorption).all() and absorption.min() >= 0):
-        raise QpaiError(f"The true absorption of {case.path.name} must be finite and not negative in every voxel.")
-    absorption = np.maximum(absorption, np.float32(1e-4))
-    fluence = truth.fluence_per_cm2
-    if fluence is None:  # the signal implies it, with the signal's noise
-        fluence = np.maximum(observation.cnr(), 0.5) * by_wavelength(observation.noise_over_gain) / absorption
-    tissue = mask_zyx(drawn, scan, "tissue outline")
-    return Example(
-        observation,
-        absorption,
-        np.fmax(fluence.reshape(absorption.shape), np.float32(1e-9)),
-        truth.roi.reshape(observation.shape),
-        outline(observation) if tissue is None else tissue,
-    )
+    labelled, drawn, settings = read_case(case, settings)
+    return example_of(labelled, case.device, settings, drawn, case.path.name)

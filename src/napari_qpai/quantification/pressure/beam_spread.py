@@ -10,18 +10,18 @@ from napari_qpai.core.threads import map_threads
 from napari_qpai.devices.device import Device
 from napari_qpai.devices.light import Light
 
-EXTRA_SPREADS_RAD = (0, 0.06, 0.09, 0.12, 0.14, 0.17, 0.22)
-RIM_MM = 2.5
+EXTRA_SPREADS_RAD = (0, 0.06, 0.09, 0.12, 0.14, 0.17, 0.22)  # up to beams that overlap evenly
+RIM_MM = 2.5  # deeper down, scattering has evened the pattern out
 FEWEST_VOXELS = 100
 AS_GOOD = 1.25  # a smaller spread is preferred up to this ratio of variances
 CONVINCING = 0.5  # the share of the pattern's variance that a wider beam may leave
 
 
 def extra_spread(
-    device: Device, signal: FloatArray, plain: BoolArray, depth_mm: FloatArray, light: Callable[[Device], FloatArray]
+    device: Device, signal: FloatArray, clear: BoolArray, depth_mm: FloatArray, light: Callable[[Device], FloatArray]
 ) -> float:
-    """The spread to add for `light(device)` to match the `plain` voxels' signal, if the scan clearly calls for any."""
-    rim = plain & (depth_mm <= RIM_MM) & (signal > 0)
+    """The spread to add for `light(device)` to match the `clear` voxels' signal, if the scan clearly calls for any."""
+    rim = clear & (depth_mm <= RIM_MM) & (signal > 0)
     if device.tissue.coupling != "bath" or rim.sum() < FEWEST_VOXELS:
         return 0
     layer = np.unique(np.round(depth_mm[rim], 1), return_inverse=True)[1]
