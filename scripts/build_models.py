@@ -25,10 +25,10 @@ VARIED = load_device("wide-field").but(simulator={"anatomy": {"variety": 0.3}})
 MODELS = {
     "swept-probe.paper": {"paper": ("swept-probe", SimulateSettings(scans=132, quality=2))},
     "any.default": {
-        "wide-field": (VARIED, SimulateSettings(scans=28, quality=0.5)),
+        "wide-field": (VARIED, SimulateSettings(scans=26, quality=0.5)),
         "swept-probe": ("swept-probe", SimulateSettings(scans=16, quality=0.5)),
         "msot-ring": ("msot-ring", SimulateSettings(scans=12, quality=0.3)),
-        "any": ("any", SimulateSettings(scans=36, quality=0.25)),
+        "any": ("any", SimulateSettings(scans=30, quality=0.25)),
     },
 }
 SAMPLE = Path(__file__).parents[1] / "sample_data" / "sample.tif"

@@ -56,11 +56,14 @@ def test_what_was_lost_is_stated_with_what_to_do(plane, change, code):
     assert code in [note.code for note in estimate.notes]
 
 
-def test_wavelengths_in_the_wrong_order_show_in_so2s_error(plane):
-    drawn = plane(WAVELENGTHS)
-    right, wrong = (with_data(drawn, data).maps for data in (drawn.scan.data, drawn.scan.data[::-1]))
-    assert np.isfinite(wrong["so2"][drawn.artery]).all()
-    assert all(np.nanmin(maps["so2_expected_error"]) > 0 for maps in (right, wrong))
+def test_a_dye_or_wavelengths_in_the_wrong_order_show_in_so2s_error(plane):
+    drawn = plane((750.0, 800.0, 850.0))
+    dyed = drawn.scan.data * (1 + drawn.artery * np.reshape((0.2, 0.4, 0), (3, 1, 1)))
+    right, *wrong = (with_data(drawn, data).maps for data in (drawn.scan.data, dyed, drawn.scan.data[[1, 0, 2]]))
+    for maps in wrong:
+        stated = np.median(maps["so2_expected_error"][drawn.artery])
+        assert stated > 1.5 * np.median(right["so2_expected_error"][drawn.artery])
+        assert stated > np.median(abs(maps["so2"] - 0.95)[drawn.artery]) / 3
 
 
 def test_the_aleatoric_error_is_what_repeated_noise_causes(plane):

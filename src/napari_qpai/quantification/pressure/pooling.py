@@ -11,7 +11,7 @@ from napari_qpai.optics.illumination import Illumination
 
 f32 = np.float32
 SLAB_VOXELS = 100_000
-SMALLEST_VARIANCE, LARGEST = 1e-14, 1e10  # so that squares fit in float32
+SMALLEST_VARIANCE, LARGEST = 1e-14, 1e4  # so that the squares of weights fit in float32
 
 
 class Pooled(NamedTuple):
@@ -23,8 +23,10 @@ class Pooled(NamedTuple):
 
 def divided(signal: FloatArray, std: FloatArray, relative_noise: float, light: Illumination) -> Pooled:
     """Each voxel alone."""
-    value = light.inverse(signal).clip(-LARGEST, LARGEST)
-    variance = np.minimum(light.inverse(std), LARGEST) ** 2
+    # In the dark the scale is compressed, and not capped, so that darker voxels still rank lower.
+    variance = LARGEST * np.log1p(light.inverse(std) / LARGEST)
+    value = (signal / std * variance).clip(-10 * LARGEST, 10 * LARGEST)
+    variance *= variance
     variance += (f32(relative_noise) * value) ** 2 + f32(SMALLEST_VARIANCE)
     return Pooled(value, variance)
 
