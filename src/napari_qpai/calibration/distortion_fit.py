@@ -46,7 +46,10 @@ def fit_distortion(
         near = distance_mm < AROUND_MM + BLURS_MM[band] if band < LOCAL_BANDS else (labels > 0) | (distance_mm < 3)
         regions = owners * near if band < LOCAL_BANDS else near * names[0]
         clutter = np.median(found[clear] ** 2) if band < LOCAL_BANDS and clear.any() else 0
-        energy, expected = (ndimage.mean(each**2, regions, names[: None if band < LOCAL_BANDS else 1]) + 1e-30 for each in (found, wanted))
+        energy, expected = (
+            ndimage.mean(each**2, regions, names[: None if band < LOCAL_BANDS else 1]) + 1e-30
+            for each in (found, wanted)
+        )
         logs.append(np.log(np.maximum(energy - clutter, energy / 10) / expected) / 2)
         weights.append(1 / (SCATTER**2 + (2 * clutter / energy) ** 2))
         correlations.append(_correlation(found, wanted, near))
@@ -63,7 +66,10 @@ def fit_distortion(
         depth_mm=round(depth_mm, 1),
         growth_per_cm=round(growth, 3),
     )
-    energies = (ndimage.gaussian_filter(np.square(each[GAIN_BANDS]).sum(axis=0), 1 / np.array(spacing_mm)) for each in (seen, true))
+    energies = (
+        ndimage.gaussian_filter(np.square(each[GAIN_BANDS]).sum(axis=0), 1 / np.array(spacing_mm))
+        for each in (seen, true)
+    )
     return DistortionFit(
         size * float(np.exp(log_gain)),
         distortion,

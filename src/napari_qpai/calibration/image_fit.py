@@ -22,7 +22,9 @@ def fit_image(
     valid = np.isfinite(measured).all(axis=0)
     y = int((labels.astype(bool) + 9 * (labels > 1)).sum(axis=(0, 2)).argmax())
     plane, predicted = np.where(valid[:, y], measured[:, :, y], 0), pressure[:, :, y]
-    found = fit_distortion(plane.mean(axis=0), predicted.mean(axis=0), labels[:, y], spacing_zyx(image)[::2], from_above)
+    found = fit_distortion(
+        plane.mean(axis=0), predicted.mean(axis=0), labels[:, y], spacing_zyx(image)[::2], from_above
+    )
     contrast, correlation = found.distortion.contrast[1:], found.distortion.correlation[1:]
     if min(correlation) > FAITHFUL[0] and abs(np.log(contrast)).max() < FAITHFUL[1]:
         inside = valid & (labels > 0)

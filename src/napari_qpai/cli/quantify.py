@@ -101,4 +101,5 @@ def quantify(
     print(summary(table))
     for note in (*analysis.remarks, *selection_notes(table, "region")):
         print(f"Note: {note}")
+    print(f"Model: {analysis.estimate.model}")
     print(f"Results are in {out}")

@@ -42,6 +42,8 @@ class Observation:
     """By wavelength. Unless `gain_is_known`, only their ratios mean anything."""
     gain_is_known: bool
     reference: BoolArray | None
+    reconstruction: str
+    """As the scan's."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -107,6 +109,7 @@ def observe(
         gains,
         known,
         reference,
+        scan.reconstruction,
     )
 
 

@@ -1,7 +1,5 @@
 """The gain of a scan that states none: from a reference region, an assumed background, or the scan's looks."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from napari_qpai.core.arrays import FloatArray
@@ -17,11 +15,11 @@ ROUNDS, RESPONSE = 2, 1.15  # the estimate grows a little faster than the signal
 FARTHEST = 1.5  # in log, a round
 
 
-def guessed_gain(planes: Planes, wavelengths: list[int], imaging: Imaging, count: int) -> FloatArray:
+def guessed_gain(planes: Planes, wavelengths: list[int], imaging: Imaging) -> FloatArray:
     """By wavelength, and the same at each."""
     slices = _some(planes.slices)
-    gains = np.full(count, np.median([planes.first_gain(y, wavelengths) for y in slices]))
-    unknown = replace(imaging, gain_known=False)
+    gains = np.full(len(planes.signal), np.median([planes.first_gain(y, wavelengths) for y in slices]))
+    unknown = imaging.uncalibrated(gain_known=False)
     found = map_threads(lambda y: planes.predict(y, wavelengths, gains, unknown).log_gain, slices)
     return gains * np.exp(np.clip(np.median(list(found)), -5, 5))
 
@@ -49,7 +47,9 @@ def anchored_gain(
                 found = planes.predict(y, group, gains, imaging)
                 sums[0, group] += (found.absorption * weights(y, found)).sum(axis=(1, 2))
                 sums[1, group] += weights(y, found).sum()
-        excess = np.log(sums[0] / sums[1] / (settings.reference_absorption_per_cm or settings.background_absorption_per_cm))
+        excess = np.log(
+            sums[0] / sums[1] / (settings.reference_absorption_per_cm or settings.background_absorption_per_cm)
+        )
         gains = gains * np.exp((excess if marked is not None else excess.mean()).clip(-FARTHEST, FARTHEST) / RESPONSE)
     return gains
 

@@ -41,6 +41,9 @@ class Imaging:
     """By `reconstruct`, with a calibrated response."""
     distortion: Distortion | None = None
 
+    def uncalibrated(self, gain_known: bool = True) -> "Imaging":
+        return Imaging(self.pixel_mm, self.in_bath, gain_known)
+
     @property
     def linearity(self) -> float:
         return float(np.interp(np.mean(self.distortion.correlation[1:3]), COHERENT, (0, 1))) if self.distortion else 0
@@ -121,7 +124,9 @@ def network_inputs(
     known = (imaging.in_bath, imaging.gain_known, imaging.model_based, distortion is not None, imaging.linearity)
     bands = [*np.log(distortion.contrast), *distortion.correlation] if distortion else np.zeros(12)
     scales = 2 * np.log(pixel_mm / 0.17), np.log(noise / fluence.max() / 0.01) / 2
-    return Inputs(np.array(channels, np.float32), np.array([*basis.features, *scales, *known, *bands], np.float32), rest)
+    return Inputs(
+        np.array(channels, np.float32), np.array([*basis.features, *scales, *known, *bands], np.float32), rest
+    )
 
 
 def _equaliser(shape: tuple[int, ...], pixel_mm: float, distortion: Distortion) -> FloatArray:

@@ -1,5 +1,7 @@
 """The light that a scanner would give uniform tissue within an outline. The network learns what the anatomy changes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
@@ -8,10 +10,20 @@ from napari_qpai.core.resampling import coarse_shape, resized_spacing, shrink
 from napari_qpai.devices.device import Device
 from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
+from napari_qpai.optics.spectra import water_per_cm
+from napari_qpai.optics.uniform import bath_transmission
 
 ABSORPTIONS_PER_CM, REDUCED_PER_CM, ANISOTROPY = (0.15, 0.6), 10, 0.9
 VOXEL_MM, MOST_VOXELS, RAYS = 0.45, 64**3, 12_000
 DARKEST = 1e-7  # 1/cm²
+
+
+def arriving_light(
+    device: Device, shape: tuple[int, ...], spacing_mm: tuple[float, ...], wavelengths_nm: Sequence[float]
+) -> FloatArray:
+    """By wavelength, the share that a bath's water lets through to the image's box."""
+    box = Medium(np.broadcast_to(np.float32(0), shape), 0, 0, spacing_mm, device.tissue.margin_mm)
+    return np.array([bath_transmission(device, box, water) for water in water_per_cm(wavelengths_nm)], np.float32)
 
 
 def typical_light(device: Device, tissue: BoolArray, spacing_mm: tuple[float, ...]) -> FloatArray:
@@ -20,12 +32,17 @@ def typical_light(device: Device, tissue: BoolArray, spacing_mm: tuple[float, ..
     A swept probe's slices are each lit as the middle of a long body, which has their mean outline.
     """
     if device.scanner.swept:
-        tissue, spacing_mm = tissue.mean(axis=1, keepdims=True) >= min(0.5, tissue.mean()), (spacing_mm[0], 2, spacing_mm[2])
+        tissue, spacing_mm = (
+            tissue.mean(axis=1, keepdims=True) >= min(0.5, tissue.mean()),
+            (spacing_mm[0], 2, spacing_mm[2]),
+        )
     finest_mm = min(VOXEL_MM, min(np.multiply(tissue.shape, spacing_mm)[::2]) / 24)
     shape = coarse_shape(tissue.shape, spacing_mm, finest_mm, MOST_VOXELS)
     filled, spacing_mm = shrink(tissue, shape), resized_spacing(spacing_mm, tissue.shape, shape)
     inside = filled >= min(0.5, filled.max())
-    scattering = inside * np.float32(REDUCED_PER_CM / (1 - ANISOTROPY))
+    scattering = inside * np.float32(
+        np.clip(REDUCED_PER_CM, *device.tissue.reduced_scattering_per_cm) / (1 - ANISOTROPY)
+    )
     media = [
         Medium(inside * np.float32(per_cm), scattering, ANISOTROPY, spacing_mm, device.tissue.margin_mm)
         for per_cm in ABSORPTIONS_PER_CM

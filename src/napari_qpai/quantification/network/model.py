@@ -8,11 +8,11 @@ import numpy as np
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.model_file import read_model_file
 from napari_qpai.core.settings import Settings
-from napari_qpai.devices.device import DATA
 from napari_qpai.learning.runtime import Network as Runtime
+from napari_qpai.quantification.models import MODELS
 from napari_qpai.quantification.network.planes import Network
 
-PATH = DATA / "models" / "images.npz"
+PATH = MODELS / "images.npz"
 
 
 class ErrorScale(Settings):

@@ -1,7 +1,5 @@
 """A scan as the planes that the network works on, and the network's maps of them."""
 
-from napari_qpai.optics.medium import Medium
-from napari_qpai.optics.uniform import bath_transmission
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import enlarge, resized_spacing, shrink
 from napari_qpai.optics import spectra
 from napari_qpai.quantification.network.inputs import Imaging, first_gain, network_inputs, without_baseline
-from napari_qpai.quantification.network.light import typical_light
+from napari_qpai.quantification.network.light import arriving_light, typical_light
 from napari_qpai.quantification.network.outputs import Outputs
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis
 from napari_qpai.quantification.observation import Observation, by_wavelength
@@ -49,10 +47,11 @@ class Planes:
         filled = shrink(tissue, self.shape)
         self.tissue, self.in_bath = filled >= min(0.5, filled.max()), device.tissue.coupling == "bath"
         self._wavelengths_nm = spectra.nearest_tabulated(observation.wavelengths_nm, len(observation.signal))
-        box = Medium(observation.signal[0], 0, 0, observation.spacing_mm, device.tissue.margin_mm)
-        arriving = [bath_transmission(device, box, water) for water in spectra.water_per_cm(self._wavelengths_nm)]
+        arriving = arriving_light(device, observation.shape, observation.spacing_mm, self._wavelengths_nm)
         self.signal = shrink(observation.signal, self.shape) / by_wavelength(observation.gains * arriving)
-        light = typical_light(device, self.tissue, resized_spacing(observation.spacing_mm, observation.shape, self.shape))
+        light = typical_light(
+            device, self.tissue, resized_spacing(observation.spacing_mm, observation.shape, self.shape)
+        )
         self._light = enlarge(light, (light.shape[1], self.shape[1], light.shape[3]))
         self.slices = np.flatnonzero(self.tissue.any(axis=(0, 2))).tolist()
 
@@ -67,7 +66,10 @@ class Planes:
         signal, tissue, light = self._plane(y, wavelengths)
         basis = self.basis(wavelengths)
         rows, columns = (slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in ndimage.find_objects(tissue * 1)[0])
-        signal, light = signal[:, rows, columns] / gains[wavelengths, None, None].astype(np.float32), light[:, rows, columns]
+        signal, light = (
+            signal[:, rows, columns] / gains[wavelengths, None, None].astype(np.float32),
+            light[:, rows, columns],
+        )
         channels, features, rest = network_inputs(signal, tissue[rows, columns], light, basis, imaging, rows.start)
         nz, nx = light.shape[1:]
         both = np.pad([channels, channels[..., ::-1]], ((0, 0), (0, 0), (0, -nz % STRIDE), (0, -nx % STRIDE)))
@@ -77,7 +79,11 @@ class Planes:
         found = Outputs(*(plain + mirrored) / 2)
         spectrum = basis.images(np.array([np.ones_like(found.share), found.share, found.slope])) + rest.clip(-0.5, 0.5)
         colour = np.tensordot(basis.contrast, found.fluence_share, 0)
-        around = ((0, 0), (rows.start, len(tissue) - rows.start - nz), (columns.start, tissue.shape[1] - columns.start - nx))
+        around = (
+            (0, 0),
+            (rows.start, len(tissue) - rows.start - nz),
+            (columns.start, tissue.shape[1] - columns.start - nx),
+        )
         absorption, fluence, outputs, disagreement = (
             np.pad(images, around, "edge")
             for images in (

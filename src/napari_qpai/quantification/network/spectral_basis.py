@@ -34,7 +34,9 @@ class SpectralBasis:
         self._spectra = np.array([self._even, contrast, slope], np.float32)
         self.contrast = self._spectra[1]
         rows = np.array([to_share, slope / count])
-        self._rows = np.vstack([np.full(count, 1 / count), rows - (rows @ self._even)[:, None] / count]).astype(np.float32)
+        self._rows = np.vstack([np.full(count, 1 / count), rows - (rows @ self._even)[:, None] / count]).astype(
+            np.float32
+        )
         water = spectra.water_per_cm(wavelengths_nm)
         self.water_per_cm = water.astype(np.float32)
         self.features = np.array(

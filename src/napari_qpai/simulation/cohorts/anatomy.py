@@ -18,7 +18,12 @@ def shape_body(section: Section, in_bath: bool, regular: bool) -> None:
     """A closed outline within the image, or a surface under gel. A phantom's is `regular`."""
     rng, (depth, width) = section.rng, section.size_mm
     if in_bath:
-        radii = min(depth, width) / 2 * rng.uniform(0.64, 0.97 if regular else 0.88) * rng.uniform(0.75 + 0.25 * regular, 1, 2)
+        radii = (
+            min(depth, width)
+            / 2
+            * rng.uniform(0.64, 0.97 if regular else 0.88)
+            * rng.uniform(0.75 + 0.25 * regular, 1, 2)
+        )
         centre = section.size_mm / 2 + rng.normal(0, 0.3, 2) * (min(depth, width) / 2 - radii.max())
         inside, window = section.blob(centre, radii, 0 if regular else rng.uniform(0.01, 0.07), rng.uniform(0, np.pi))
         section.depth_mm[:] = -10
@@ -29,7 +34,9 @@ def shape_body(section: Section, in_bath: bool, regular: bool) -> None:
     curve = rng.uniform(-1, 4) * (across - rng.normal(0, 0.2)) ** 2 + rng.normal(0, 0.5) * across
     curve += rng.uniform(0, 0.3) * np.sin(rng.uniform(2, 8) * across + rng.uniform(0, 7))
     curve *= gel_mm > 0 and rng.random() < (0.3 if regular else 0.85)
-    section.depth_mm[:] = (section.z - gel_mm - curve + curve.min()) / np.hypot(1, np.gradient(curve[0], section.pixel_mm))
+    section.depth_mm[:] = (section.z - gel_mm - curve + curve.min()) / np.hypot(
+        1, np.gradient(curve[0], section.pixel_mm)
+    )
 
 
 def phantom(section: Section, in_bath: bool) -> None:
@@ -181,7 +188,9 @@ def _embed(
     allowed = (depth > low) & (depth < low + deepest_mm * rng.uniform(0.3, 1))
     taken = section.kinds[::4, ::4] >= Kind.STRUCTURE
     free = allowed & ~ndimage.maximum_filter(taken, 1 + round(0.45 * radius_mm / section.pixel_mm))
-    centre = (4 * rng.choice(np.argwhere(free if free.any() and rng.random() < 0.9 else allowed)) + rng.random(2)) * section.pixel_mm
+    centre = (
+        4 * rng.choice(np.argwhere(free if free.any() and rng.random() < 0.9 else allowed)) + rng.random(2)
+    ) * section.pixel_mm
     stretch = stretch or (rng.uniform(1, 1.6) if lobes else 1)
     angle = rng.uniform(0, np.pi) if section.depth_mm[-1].max() < 0 else rng.normal(0, 0.3)
     inside, window = section.blob(centre, (radius_mm / stretch**0.5, radius_mm * stretch**0.5), lobes, angle)

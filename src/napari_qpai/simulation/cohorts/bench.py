@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +78,9 @@ class Bench:
         oxygenated, deoxygenated = shrink(section.maps[:2], shape)
         blood = oxygenated + deoxygenated
         so2 = oxygenated / np.where(blood > 1e-3, blood, np.nan)
-        truth = Subject(shrink(absorption, shape), shrink(pressure, shape), so2, self.kinds(section), section.maps[4].max())
+        truth = Subject(
+            shrink(absorption, shape), shrink(pressure, shape), so2, self.kinds(section), section.maps[4].max()
+        )
         beside = (section.field(2.5) - 1.5).clip(0, 1) * (section.depth_mm > 1) * rng.choice([0, rng.uniform(0, 0.3)])
         return truth, pressure + fluence * beside.astype(np.float32)
 
@@ -89,7 +91,9 @@ class Bench:
         reduced, depth = rng.uniform(7, 13), section.depth_mm
         section.paint(depth, Material(reduced, water=0, ink=log_uniform(rng, 0.08, 0.25)), Kind.BACKGROUND)
         for label in range(2, rng.integers(5, 8)):
-            clear = ndimage.minimum_filter(section.kinds[::8, ::8] == Kind.BACKGROUND, math.ceil(0.5 / section.pixel_mm))
+            clear = ndimage.minimum_filter(
+                section.kinds[::8, ::8] == Kind.BACKGROUND, math.ceil(0.5 / section.pixel_mm)
+            )
             places = np.argwhere(clear & (depth[::8, ::8] > 2.5) & (depth[::8, ::8] < 9.5))
             if len(places):
                 radius = rng.uniform(0.5, 2.2 if self.in_bath else 1.7)
@@ -98,7 +102,9 @@ class Bench:
                 section.kinds[window][inside > 0] = label
         nm = [spectra.REFERENCE_NM]
         absorption = section.absorption_per_cm(nm)
-        stated = shrink(absorption * self.fluence(section, absorption, nm, self.setup.device), self.setup.field.shape[::2])
+        stated = shrink(
+            absorption * self.fluence(section, absorption, nm, self.setup.device), self.setup.field.shape[::2]
+        )
         absorption *= np.exp(rng.normal(0, 0.015), dtype=np.float32)
         return self.kinds(section), stated, absorption * self.fluence(section, absorption, nm, self.built)
 
@@ -110,14 +116,18 @@ class Bench:
         shares[Kind.WATER] = np.where(shares[Kind.WATER] > 0.5, 9, 0)
         return shares.argmax(axis=0).astype(np.uint8)
 
-    def fluence(self, section: Section, absorption: FloatArray, wavelengths_nm: Sequence[float], device: Device) -> FloatArray:
+    def fluence(
+        self, section: Section, absorption: FloatArray, wavelengths_nm: Sequence[float], device: Device
+    ) -> FloatArray:
         shape = np.rint(section.size_mm / LIGHT_PIXEL_MM).astype(int).tolist()
         filled = shrink(section.depth_mm > 0, shape)
         tissue: BoolArray = filled >= 0.5
         reduced = shrink(section.maps[-1], shape) / np.maximum(filled, 0.5) * tissue
         spacing_mm, g = (section.size_mm[0] / shape[0], PLANE_THICKNESS_MM, section.size_mm[1] / shape[1]), 0.9
         media = [
-            Medium(each[:, None], reduced[:, None] * np.float32(factor / (1 - g)), g, spacing_mm, device.tissue.margin_mm)
+            Medium(
+                each[:, None], reduced[:, None] * np.float32(factor / (1 - g)), g, spacing_mm, device.tissue.margin_mm
+            )
             for each, factor in zip(
                 shrink(absorption * section.shading, shape),
                 spectra.scattering_factor(wavelengths_nm, section.scattering_power),

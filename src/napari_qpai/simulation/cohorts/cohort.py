@@ -1,6 +1,5 @@
 """A cohort's images, by several kinds of software."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,19 +47,36 @@ def random_cohort(seed: int) -> Cohort:
     """Of the kinds of scanner and anatomy that the network is trained on."""
     rng = np.random.default_rng([seed, 0])
     setup = random_setup(kind := rng.choice(["ring", "linear", "arc"], p=(0.42, 0.34, 0.24)), rng)
-    names, shares = (["animal", "phantom in a bath"], (0.65, 0.35)) if kind == "ring" else (["layers", "phantom under gel"], (0.87, 0.13))
+    names, shares = (
+        (["animal", "phantom in a bath"], (0.65, 0.35))
+        if kind == "ring"
+        else (["layers", "phantom under gel"], (0.87, 0.13))
+    )
     count = {1: 7, 2: 8, 3: 4, 4: 4, 8: 2}[len(setup.wavelengths_nm)]  # which fill the vector lanes
     return simulate_cohort(setup, rng.choice(names, count, p=shares).tolist(), rng, model_based=rng.random() < 0.45)
+
+
+def unfamiliar_cohort(seed: int, model_based: bool = False) -> Cohort:
+    """Both the kind of scanner and the anatomy are held out of training."""
+    rng = np.random.default_rng([seed, 0])
+    setup = random_setup(kind := rng.choice(["sparse ring", "half ring", "stood-off"], p=(0.25, 0.25, 0.5)), rng)
+    return simulate_cohort(
+        setup, ["gland" if kind == "stood-off" else "limb"] * 2, rng, model_based or rng.random() < 0.5
+    )
 
 
 def simulate_cohort(
     setup: Setup, anatomies: list[str], rng: np.random.Generator, model_based: bool, monte_carlo: bool = False
 ) -> Cohort:
     """With a subject for each of `anatomies`."""
-    bench, field, count = Bench(setup, as_built(setup.device, rng), rng, monte_carlo), setup.field, len(setup.wavelengths_nm)
+    bench, field, count = (
+        Bench(setup, as_built(setup.device, rng), rng, monte_carlo),
+        setup.field,
+        len(setup.wavelengths_nm),
+    )
     subjects, pressures = zip(*map(bench.subject, anatomies), strict=True)
     labels, stated, pressure = bench.phantom()
-    spread = (FOCUSED if model_based else UNFOCUSED)
+    spread = FOCUSED if model_based else UNFOCUSED
     spread *= 1 + (setup.device.scanner.detectors.array == "linear")
     together = max(LANES // count, 1)
     groups = [pressure, *(np.concatenate(pressures[n : n + together]) for n in range(0, len(subjects), together))]

@@ -70,9 +70,13 @@ def _wavelengths(rng: np.random.Generator) -> tuple[float, ...]:
     count = rng.choice([1, 2, 3, 4, 8], p=(0.02, 0.08, 0.04, 0.82, 0.04))
     if count == 1:
         return (float(rng.integers(680, 950)),)
-    low, high = rng.choice([(700, 850), (680, 900), (750, 850), (700, 950), (660, 770)], p=(0.55, 0.15, 0.15, 0.1, 0.05))
+    low, high = rng.choice(
+        [(700, 850), (680, 900), (750, 850), (700, 950), (660, 770)], p=(0.55, 0.15, 0.15, 0.1, 0.05)
+    )
     places = np.linspace(0, 1, count) ** rng.uniform(1, 1.4)
-    return tuple(np.sort(low + places * (high - low) + rng.normal(0, 24 / count, count)).clip(650, 1000).round().tolist())
+    return tuple(
+        np.sort(low + places * (high - low) + rng.normal(0, 24 / count, count)).clip(650, 1000).round().tolist()
+    )
 
 
 def _detectors(kind: str, rng: np.random.Generator, width_mm: float) -> Detectors:

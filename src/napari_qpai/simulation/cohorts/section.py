@@ -48,7 +48,9 @@ class Section:
 
     def __init__(self, shape: tuple[int, int], size_mm: FloatArray, rng: np.random.Generator) -> None:
         self.shape, self.size_mm, self.rng, self.pixel_mm = shape, size_mm, rng, size_mm[0] / shape[0]
-        self.z, self.x = np.ix_(*((np.arange(n, dtype=np.float32) + 0.5) * float(s / n) for n, s in zip(shape, size_mm, strict=True)))
+        self.z, self.x = np.ix_(
+            *((np.arange(n, dtype=np.float32) + 0.5) * float(s / n) for n, s in zip(shape, size_mm, strict=True))
+        )
         self.maps = np.tile(Material(0, water=1).amounts[:, None, None], (1, *shape))
         self.kinds = np.zeros(shape, np.uint8)
         self.shading = np.ones(shape, np.float32)
@@ -97,10 +99,14 @@ class Section:
         reach = max(radii_mm) * (1 + 2.5 * lobes) + 2 * self.pixel_mm
         first, last = (np.maximum((centre_mm + side * reach) / self.pixel_mm, 0).astype(int) for side in (-1, 1))
         window = np.s_[first[0] : last[0] + 1, first[1] : last[1] + 1]
-        offset = (self.x[:, window[1]] - centre_mm[1] + 1j * (self.z[window[0]] - centre_mm[0])) * np.exp(-1j * angle_rad)
+        offset = (self.x[:, window[1]] - centre_mm[1] + 1j * (self.z[window[0]] - centre_mm[0])) * np.exp(
+            -1j * angle_rad
+        )
         unit = offset.real / radii_mm[1] + 1j * offset.imag / radii_mm[0]
         angles, orders = np.linspace(-np.pi, np.pi, 256), np.arange(2, 8)
-        waves = np.cos(np.outer(angles, orders) + self.rng.uniform(0, 7, 6)) @ (self.rng.normal(size=6) * (2 / orders) ** 1.5)
+        waves = np.cos(np.outer(angles, orders) + self.rng.uniform(0, 7, 6)) @ (
+            self.rng.normal(size=6) * (2 / orders) ** 1.5
+        )
         edge = np.interp(np.angle(unit), angles, np.exp(lobes * waves.clip(-2, 2)))
         return ((edge / np.maximum(abs(unit), 1e-6) - 1) * np.maximum(abs(offset), 1e-6)).astype(np.float32), window
 

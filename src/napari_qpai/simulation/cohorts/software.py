@@ -26,7 +26,13 @@ class DelayAndSum:
 
     @classmethod
     def random(
-        cls, field: FieldOfView, elements: Elements, rate_mhz: float, samples: int, response: Response, rng: np.random.Generator
+        cls,
+        field: FieldOfView,
+        elements: Elements,
+        rate_mhz: float,
+        samples: int,
+        response: Response,
+        rng: np.random.Generator,
     ) -> Self:
         around, flat = elements.surround(field), np.ptp(elements.positions_mm[:, 0]) < 0.01
         shares = (0.72, 0.25, 0.03) if around else (0.17, 0.18, 0.65) if flat else (0.4, 0.4, 0.2)
@@ -73,7 +79,10 @@ class Filtered:
     def random(cls, field: FieldOfView, around: bool, noise: float, rng: np.random.Generator) -> Self:
         if rng.random() < 0.4:  # a perfect scanner
             return cls(1, noise * rng.choice([0.01, 1, 2]), 0, rng.random() < 0.2)
-        kz, kx = fft.fftfreq(2 * field.shape[0], field.spacing_mm[0])[:, None], fft.rfftfreq(2 * field.shape[2], field.spacing_mm[2])
+        kz, kx = (
+            fft.fftfreq(2 * field.shape[0], field.spacing_mm[0])[:, None],
+            fft.rfftfreq(2 * field.shape[2], field.spacing_mm[2]),
+        )
         k = np.hypot(kz, kx) + 1e-6
         transfer = np.exp(-2 * (np.pi * k * rng.uniform(0, 0.25)) ** 2)
         transfer *= 1 + rng.uniform(-1, 1.5) / (1 + (k / log_uniform(rng, 0.015, 0.15)) ** 2)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from napari_qpai.calibration.distortion_fit import fit_distortion
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.resampling import blur, enlarge, shrink
@@ -15,6 +14,7 @@ from napari_qpai.optics.fluence import PLANE_THICKNESS_MM
 from napari_qpai.quantification.network.inputs import Imaging, first_gain, network_inputs, without_baseline
 from napari_qpai.quantification.network.light import typical_light
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis
+from napari_qpai.quantification.network.training.cases import calibration_of
 from napari_qpai.quantification.oxygenation import usable_wavelengths
 from napari_qpai.simulation.cohorts.cohort import Cohort
 from napari_qpai.simulation.cohorts.section import Kind
@@ -59,16 +59,18 @@ def scans_of(cohort: Cohort, rng: np.random.Generator) -> list[Scan]:
         images = (subject.absorption_per_cm, subject.pressure / subject.absorption_per_cm, subject.so2)
         truths.append((outline, light, *(image.astype(np.float16) for image in images), subject.kinds))
     scans = []
-    for software, subjects, twins, phantom in cohort.images:
-        imaging = Imaging(pixel_mm, in_bath, software != "model-based", software == "calibrated model-based")
-        gain = cohort.light_gain
-        if phantom is not None:
-            fit = fit_distortion(phantom[0], cohort.phantom_pressure[0], cohort.phantom_labels, (pixel_mm,) * 2, not in_bath)
-            gain, imaging = gain if software == "perfect" and rng.random() < 0.7 else fit.gain, replace(imaging, distortion=fit.distortion)
-        elif not imaging.gain_known:
-            gain = subjects.std() / np.std([subject.pressure for subject in cohort.subjects])
+    for images in cohort.images:
+        (software, subjects, twins, _), calibration = images, calibration_of(cohort, images)
+        imaging = Imaging(pixel_mm, in_bath, bool(calibration.gain), bool(calibration.images), calibration.distortion)
+        gain = calibration.gain_at(None) or subjects.std() / np.std([subject.pressure for subject in cohort.subjects])
+        if software == "perfect" and rng.random() < 0.7:
+            gain = cohort.light_gain
         for n, truth in enumerate(truths):
-            signal, *twin = ((each[n] / gain).clip(-6e4, 6e4).astype(np.float16) for each in (subjects, twins) if each is not None and n < len(each))
+            signal, *twin = (
+                (each[n] / gain).clip(-6e4, 6e4).astype(np.float16)
+                for each in (subjects, twins)
+                if each is not None and n < len(each)
+            )
             scans.append(Scan(software, imaging, wavelengths_nm, signal, twin[0] if twin else None, *truth))
     return scans
 
@@ -78,7 +80,9 @@ def _drawn(tissue: BoolArray, pixel_mm: float, in_bath: bool, rng: np.random.Gen
     if tissue.all() or (not in_bath and rng.random() < 0.04):
         return np.ones_like(tissue)
     inside_mm = (ndimage.distance_transform_edt(tissue) - ndimage.distance_transform_edt(~tissue)) * pixel_mm
-    off_mm = rng.choice([0.1, 0.25, 0.9], p=(0.7, 0.24, 0.06)) * (rng.normal() + enlarge(rng.normal(size=(6, 6)), tissue.shape))
+    off_mm = rng.choice([0.1, 0.25, 0.9], p=(0.7, 0.24, 0.06)) * (
+        rng.normal() + enlarge(rng.normal(size=(6, 6)), tissue.shape)
+    )
     drawn = inside_mm + off_mm > 0
     return drawn if drawn.sum() > tissue.sum() / 4 else tissue
 
@@ -95,12 +99,17 @@ def example_of(scan: Scan, rng: np.random.Generator) -> Example:
         signals, outline, truth = shrink(signals, shape), shrink(outline, shape) > 0.5, _shrunk(truth, shape)
         imaging = replace(imaging, pixel_mm=imaging.pixel_mm * factor)
     light = enlarge(scan.light, outline.shape)
-    signals = np.array([without_baseline(each, outline, light, imaging.in_bath) for each in _spoiled(signals, imaging.pixel_mm, rng)])
+    signals = np.array(
+        [without_baseline(each, outline, light, imaging.in_bath) for each in _spoiled(signals, imaging.pixel_mm, rng)]
+    )
 
     unknown, plain = (0.05, 0.8) if scan.software == "perfect" else (0.04, 0) if imaging.model_based else (0.1, 0.12)
-    draw, gain = rng.random(), np.exp(rng.normal(0, rng.choice([0.025 if imaging.model_based else 0.005, 0.5], p=(0.99, 0.01))))
+    draw, gain = (
+        rng.random(),
+        np.exp(rng.normal(0, rng.choice([0.025 if imaging.model_based else 0.005, 0.5], p=(0.99, 0.01)))),
+    )
     if draw < unknown or not imaging.gain_known:
-        imaging = replace(imaging, gain_known=False, model_based=False, distortion=None)
+        imaging = imaging.uncalibrated(gain_known=False)
         gain = first_gain(signals[0], outline, light, imaging.pixel_mm)
         if scan.software == "model-based" and draw > 0.4:
             imaging, gain = replace(imaging, gain_known=True), 1
@@ -110,10 +119,19 @@ def example_of(scan: Scan, rng: np.random.Generator) -> Example:
     window = _window(outline, imaging.in_bath, rng)
     signals, outline, light = signals[window] / np.float32(gain), outline[window], light[window]
     inputs = [network_inputs(each, outline, light, basis, imaging, window[1].start) for each in signals]
-    images = [_targets(basis, light, *(each[window].astype(np.float32) for each in truth)), *(each.channels for each in inputs)]
+    images = [
+        _targets(basis, light, *(each[window].astype(np.float32) for each in truth)),
+        *(each.channels for each in inputs),
+    ]
     step, turns = rng.choice([-1, 1]), rng.integers(4) * (imaging.in_bath and rng.random() < 0.35)
     targets, channels, *twin = (np.rot90(image[..., ::step], turns, (1, 2)) for image in images)
-    return Example(channels, inputs[0].features, twin[0] if twin else None, targets, np.nan if imaging.gain_known else -np.log(gain))
+    return Example(
+        channels,
+        inputs[0].features,
+        twin[0] if twin else None,
+        targets,
+        np.nan if imaging.gain_known else -np.log(gain),
+    )
 
 
 def _shrunk(truth: tuple[Array, ...], shape: list[int]) -> tuple[Array, ...]:
@@ -132,7 +150,18 @@ def _targets(
     oxy, deoxy = basis.blood_per_cm.tolist()
     so2_per_share = (so2 * oxy + (1 - so2) * deoxy) ** 2 / (oxy * deoxy)
     lit, colour, _ = basis.components(fluence + 1e-7)
-    return np.array([np.log(mean), share / mean, slope / mean, blood_share, so2_per_share, np.log(lit) - light[0], colour / lit, kinds])
+    return np.array(
+        [
+            np.log(mean),
+            share / mean,
+            slope / mean,
+            blood_share,
+            so2_per_share,
+            np.log(lit) - light[0],
+            colour / lit,
+            kinds,
+        ]
+    )
 
 
 def _some_wavelengths(wavelengths_nm: tuple[float, ...], rng: np.random.Generator) -> list[int]:
@@ -155,7 +184,9 @@ def _spoiled(signals: FloatArray, pixel_mm: float, rng: np.random.Generator) -> 
     if draw < 0.02:
         return blur(signals, (rng.uniform(0.6, 2),) * 2)
     if draw < 0.032:  # time-gain
-        return signals * np.exp(rng.uniform(0.1, 0.8) * (np.arange(rows) * pixel_mm / 10 - 0.7), dtype=np.float32)[:, None]
+        return (
+            signals * np.exp(rng.uniform(0.1, 0.8) * (np.arange(rows) * pixel_mm / 10 - 0.7), dtype=np.float32)[:, None]
+        )
     if draw < 0.042 and count > 2:
         return signals[:, rng.permutation(count)]
     if draw < 0.047:
@@ -170,7 +201,9 @@ def _window(outline: BoolArray, in_bath: bool, rng: np.random.Generator) -> tupl
     rows, columns = (np.flatnonzero(outline.any(axis=axis)) for axis in (1, 0))
     if in_bath:
         margin = rng.integers(4, 12)
-        return np.s_[..., max(rows[0] - margin, 0) : rows[-1] + margin, max(columns[0] - margin, 0) : columns[-1] + margin]
+        return np.s_[
+            ..., max(rows[0] - margin, 0) : rows[-1] + margin, max(columns[0] - margin, 0) : columns[-1] + margin
+        ]
     top, width = max(rows[0] - rng.integers(6, 24), 0), rng.choice([128, 160, 256], p=(0.4, 0.45, 0.15))
     left = rng.integers(max(outline.shape[1] - width, 0) + 1)
     return np.s_[..., top : top + rng.choice([96, 112, 176], p=(0.45, 0.4, 0.15)), left : left + width]

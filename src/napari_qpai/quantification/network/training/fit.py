@@ -1,7 +1,8 @@
 """The loss, and the steps that lower it."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ SAMPLES = (900, 400, 350, 150)
 # How often a scan is drawn. Model-based images are costly to simulate, and perfect ones are easy.
 POPULARITY = {"calibrated model-based": 2.2, "model-based": 1.5, "perfect": 0.6, "filtered": 0.5}
 MUON_RATE, ADAM_RATE = 0.006, 0.0012
+AVERAGING = 0.007
 
 
 class Batch(NamedTuple):
@@ -56,8 +58,12 @@ def _batch(examples: list[Example], rng: np.random.Generator) -> Batch:
     z, x = np.moveaxis([_samples(each.targets[-1], rng) for each in examples], 1, 0)
     targets = np.stack([each.targets[:, *at] for each, *at in zip(examples, z, x, strict=True)], axis=1)
     twin = next(((n, padded([each.twin])) for n, each in enumerate(examples) if each.twin is not None), None)
-    features, log_gain = (np.array([getattr(each, name) for each in examples], np.float32) for name in ("features", "log_gain"))
-    return Batch(padded([each.channels for each in examples]), *map(torch.from_numpy, (features, z, x, targets, log_gain)), twin)
+    features, log_gain = (
+        np.array([getattr(each, name) for each in examples], np.float32) for name in ("features", "log_gain")
+    )
+    return Batch(
+        padded([each.channels for each in examples]), *map(torch.from_numpy, (features, z, x, targets, log_gain)), twin
+    )
 
 
 def _samples(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -84,7 +90,10 @@ def losses(network: UNet, batch: Batch) -> dict[str, Tensor]:
     shared = torch.where(structure, off, torch.nan).detach().nanmedian(1).values.nan_to_num() * unknown
     own = (off - shared[:, None]).abs()
     so2_off = ((found.blood_share - blood_share.nan_to_num()) * so2_per_share.nan_to_num()).abs()
-    weight, so2_weight = ((0.5 * (typical - error.detach())).exp().clamp(0.3, 2) for typical, error in ((-1.9, found.error), (-3.2, found.so2_error)))
+    weight, so2_weight = (
+        (0.5 * (typical - error.detach())).exp().clamp(0.3, 2)
+        for typical, error in ((-1.9, found.error), (-3.2, found.so2_error))
+    )
 
     def mean(image: Tensor, where: Tensor) -> Tensor:
         return (image * where).mean()
@@ -117,13 +126,30 @@ class Trainer:
     def __init__(self) -> None:
         torch.manual_seed(0)
         self.network = UNet().to(memory_format=torch.channels_last)
+        self.average, self.steps = copy.deepcopy(self.network), 0
+        """Of the recent weights, and the network to use."""
         plain = ("head", "gain", "encode.0", "modulation")
         named = dict(self.network.named_parameters())
-        matrices = [name for name, weight in named.items() if weight.ndim > 1 and not any(part in name for part in plain)]
+        matrices = [
+            name for name, weight in named.items() if weight.ndim > 1 and not any(part in name for part in plain)
+        ]
         self.optimisers = (
             Muon([named[name] for name in matrices], MUON_RATE),
-            torch.optim.Adam([weight for name, weight in named.items() if name not in matrices], ADAM_RATE, (0.9, 0.98)),
+            torch.optim.Adam(
+                [weight for name, weight in named.items() if name not in matrices], ADAM_RATE, (0.9, 0.98)
+            ),
         )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "parts": [each.state_dict() for each in (self.network, self.average, *self.optimisers)],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
+        for each, stored in zip((self.network, self.average, *self.optimisers), state["parts"], strict=True):
+            each.load_state_dict(stored)
 
     def step(self, batch: Batch, pace: float) -> dict[str, float]:
         """`pace` scales the learning rates."""
@@ -134,4 +160,7 @@ class Trainer:
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = pace * optimiser.defaults["lr"]
             optimiser.step()
+        self.steps += 1
+        for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
+            mean.detach().lerp_(weight.detach(), max(AVERAGING, 3 / (self.steps + 2)))
         return {name: part.item() for name, part in parts.items()}

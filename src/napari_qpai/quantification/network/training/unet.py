@@ -1,5 +1,7 @@
 """A residual U-Net, modulated by what is known of the scan (Ronneberger et al. 2015; Perez et al. 2018)."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -36,10 +38,12 @@ class UNet(nn.Module):
         self.survey = _perceptron(CONTEXT + sum(WIDTHS[1:]), 2 * CONTEXT, CONTEXT)
         self.stem = nn.Conv2d(len(CHANNELS), WIDTHS[0], 4, 2, 1)
         self.before, self.after = (
-            nn.ModuleList(nn.ModuleList(Block(width) for _ in range(count)) for width, count in zip(WIDTHS, counts, strict=True))
+            nn.ModuleList(
+                nn.ModuleList(Block(width) for _ in range(count)) for width, count in zip(WIDTHS, counts, strict=True)
+            )
             for counts in zip(*BLOCKS, strict=True)
         )
-        pairs = list(zip(WIDTHS, WIDTHS[1:], strict=False))
+        pairs = list(pairwise(WIDTHS))
         self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairs)
         self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairs)
         self.to_pixels = nn.Linear(WIDTHS[0], 4 * PIXEL_WIDTH)

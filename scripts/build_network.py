@@ -1,0 +1,21 @@
+"""Rebuild the network for reconstructed images: about two hours on 2 cores. It resumes if stopped.
+
+python scripts/build_network.py FOLDER
+
+FOLDER keeps the simulated cohorts, about 8 GB. It needs the train extra, and 6 GB of memory.
+"""
+
+import sys
+from pathlib import Path
+
+from napari_qpai.cli.progress import progress_bar
+from napari_qpai.quantification.network.model import PATH
+from napari_qpai.quantification.network.training.build import build_network
+
+COHORTS, STEPS, HELD_OUT = 700, 9600, 45
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with progress_bar() as progress:
+        print(build_network(Path(sys.argv[1]), PATH, COHORTS, STEPS, HELD_OUT, progress))
