@@ -36,6 +36,14 @@ class Spectrum(NamedTuple):
     def misfit(self) -> FloatArray:
         return np.sqrt(np.mean(self.residuals**2, axis=0))
 
+    def least_error(self, noise: FloatArray) -> FloatArray:
+        """sO2's median error, from the absorption's `noise` and from whatever left the residuals, such as a dye.
+
+        That is taken to have moved the spectrum as far along sO2 as in each direction that blood cannot explain.
+        """
+        unexplained = (self.residuals**2).sum(axis=0) / max(len(noise) - 2, 1) / SIGMA_PER_MEDIAN**2
+        return np.sqrt((self.slopes**2 * (noise**2 + unexplained)).sum(axis=0))
+
     def shows_blood(self, noise: FloatArray) -> BoolArray:
         """`noise` is the absorption's relative standard deviation."""
         return self.perfused & (noise.mean(axis=0) < LARGEST_NOISE)

@@ -9,16 +9,19 @@ from napari_qpai.optics.spectra import REFERENCE_NM, scattering_factor
 from napari_qpai.quantification.oxygenation import fit_spectrum, so2_wavelengths
 from napari_qpai.quantification.pressure.structures import Structures
 
+# Nine in ten untouched simulations stay within these. Below them, the trees could only tell scans apart.
+NOISE_SLACK, OPTICS_SLACK = 0.1, 0.03
+
 
 class Diagnostics(NamedTuple):
     misfit: float
     noise_correlation: float
+    repeated_values: float
+    """The share of voxels that equal their neighbour, as a median filter leaves them."""
     noise_rise: float
     surface_excess: float
     scattering_beyond_range: float
     background_beyond_range: float
-    scattering_slope: float
-    """How far scattering's fall with wavelength lags behind the device's."""
     background_spectrum_misfit: float
     background_desaturation: float
     """Below an sO2 of a half, which is venous blood's lowest."""
@@ -36,21 +39,23 @@ def diagnose(structures: Structures) -> Diagnostics:
     spectrum = (
         fit_spectrum(inversion.background_per_cm[usable, None], wavelengths_nm[usable].tolist()) if usable else None
     )
+    correlation = max(float(np.log(structures.measurement.correlation)) - NOISE_SLACK, 0)
+    planes = observation.signal[middle, :, :: 1 + observation.shape[1] // 16]
     return Diagnostics(
         float(inversion.misfit.mean()),
-        float(np.log(structures.measurement.correlation)),
-        _noise_rise(structures),
+        correlation,
+        float(np.mean(planes[..., 1:] == planes[..., :-1])) * (correlation > 0),  # integers repeat too
+        max(_noise_rise(structures) - NOISE_SLACK, 0),
         _surface_excess(structures),
         _beyond(reduced[middle], prior.reduced_scattering_per_cm),
         _beyond(inversion.background_per_cm[middle], prior.background_absorption_per_cm),
-        float(np.log(reduced[wavelengths_nm.argmax()] / reduced[wavelengths_nm.argmin()])),
-        float(spectrum.misfit[0]) if spectrum else 0,
+        max(float(spectrum.misfit[0]) - OPTICS_SLACK, 0) if spectrum else 0,
         max(0.5 - float(spectrum.so2[0]), 0) if spectrum else 0,
     )
 
 
 def _beyond(value: float, bounds: tuple[float, float]) -> float:
-    return float(np.log(max(value / bounds[1], bounds[0] / value, 1)))
+    return max(float(np.log(max(value / bounds[1], bounds[0] / value))) - OPTICS_SLACK, 0)
 
 
 def _noise_rise(structures: Structures) -> float:

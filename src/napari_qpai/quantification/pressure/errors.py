@@ -17,11 +17,7 @@ class ErrorModel(NamedTuple):
     trees: Trees
     """Their score is the log of the median error."""
     calibration: FloatArray
-    """A factor and a power for that error, then the 68% interval's half-width over it."""
-
-    @property
-    def width_per_error(self) -> float:
-        return float(self.calibration[2])
+    """A factor and a power for that error."""
 
     def predict(self, columns: Columns) -> FloatArray:
         if unknown := [name for name in self.features if name not in columns]:
@@ -40,7 +36,7 @@ class ErrorModel(NamedTuple):
         features = arrays.get(f"{name}.features", np.empty(0))
         if features.dtype.kind != "U" or features.ndim != 1:
             raise QpaiError(f"The model's array '{name}.features' is missing or damaged.")
-        calibration = stored_array(arrays, f"{name}.calibration", (3,), positive=True)
+        calibration = stored_array(arrays, f"{name}.calibration", (2,), positive=True)
         return cls(tuple(features.tolist()), Trees.from_arrays(arrays, name, len(features)), calibration)
 
 

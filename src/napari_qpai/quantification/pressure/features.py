@@ -84,7 +84,7 @@ class Features:
         spectrum = fit_spectrum(_rows(self._structures.absorption, at)[usable], [wavelengths_nm[n] for n in usable])
         return self.of_absorption(at) | {
             "so2": spectrum.so2,
-            "so2_noise": np.linalg.norm(spectrum.slopes * _rows(self.noise, at)[usable], axis=0),
+            "so2_least_error": spectrum.least_error(_rows(self.noise, at)[usable]),
             "so2_sensitivity": np.linalg.norm(spectrum.slopes, axis=0),
             "spectrum_misfit": spectrum.misfit,
             "spare_wavelengths": len(usable) > 2,

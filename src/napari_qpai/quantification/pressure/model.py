@@ -73,7 +73,7 @@ class PressureModel:
         del structures, features
         progress(0.92, "Estimating errors")
         epistemic = np.hypot(beyond_noise(error, noise), np.float32(gain_error(observation)))
-        maps = absorption_maps(absorption, noise, epistemic, self.absorption_error.width_per_error) | maps
+        maps = absorption_maps(absorption, noise, epistemic) | maps
         fitted = {
             "background_absorption_per_cm": inversion.background_per_cm * scale,
             "reduced_scattering_per_cm": inversion.reduced_per_cm,
@@ -87,13 +87,13 @@ class PressureModel:
     ) -> dict[str, FloatArray]:
         observation, inversion, usable = structures.observation, structures.inversion, features.so2_wavelengths
         spectrum = fit_spectrum(absorption[usable], [(observation.wavelengths_nm or ())[n] for n in usable])
-        noise = np.linalg.norm(spectrum.slopes * features.noise[usable], axis=0)
+        least = spectrum.least_error(features.noise[usable])
         error = _everywhere(self.so2_error, features.of_so2, structures, progress)
-        error = np.hypot(beyond_noise(error, noise), noise)
+        error = np.hypot(beyond_noise(error, least), least)
         blood = spectrum.shows_blood(structures.voxel_noise[usable]) & ~structures.skin
         evened = (observation.signal - by_wavelength(inversion.baselines)) / by_wavelength(inversion.gains)
         linear = linear_so2(evened, observation.wavelengths_nm)
-        return so2_maps(spectrum.so2, error, spectrum.total_g_per_l, linear, blood, self.so2_error.width_per_error)
+        return so2_maps(spectrum.so2, error, spectrum.total_g_per_l, linear, blood)
 
 
 def _everywhere(

@@ -8,14 +8,14 @@ from napari_qpai.quantification.pressure.structures import Structures
 # The diagnostics that suggest a cause, each with a value that few untouched simulations pass. The gravest come first.
 ADVICE = (
     (
-        {"scattering_beyond_range": 0.25, "background_beyond_range": 0.25},
+        {"scattering_beyond_range": 0.2, "background_beyond_range": 0.2},
         Note(
             "outside_prior",
             "The tissue's fitted optics lie outside the device's ranges. Check the gain and the device.",
         ),
     ),
     (
-        {"background_spectrum_misfit": 0.08, "background_desaturation": 0.2},
+        {"background_spectrum_misfit": 0.05, "background_desaturation": 0.2},
         Note(
             "odd_spectrum",
             "The background's spectrum is not that of blood. Check the wavelengths' order and the pulse energies.",
@@ -28,9 +28,9 @@ ADVICE = (
             "The background does not follow the light. Check the device, the depth axis and the tissue outline.",
         ),
     ),
-    ({"noise_rise": 0.25}, Note("time_gain", "The noise rises with depth. Use the scan without its time-gain.")),
+    ({"noise_rise": 0.15}, Note("time_gain", "The noise rises with depth. Use the scan without its time-gain.")),
     (
-        {"noise_correlation": 0.5},
+        {"noise_correlation": 0.4},
         Note("smoothed", "The scan looks smoothed or resampled, which hides absorption. Use the original."),
     ),
 )

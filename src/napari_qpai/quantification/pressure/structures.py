@@ -7,6 +7,7 @@ import numpy as np
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.optics.illumination import Illumination
+from napari_qpai.quantification.noise import MAD_PER_SIGMA
 from napari_qpai.quantification.observation import Observation, by_wavelength
 from napari_qpai.quantification.pressure import absorbers
 from napari_qpai.quantification.pressure.inversion import Inversion
@@ -49,6 +50,7 @@ class Structures:
         start = enlarge(inversion.absorbers, self.shape) > 0.5
         self.absorbers = absorbers.refine(self.contrast, start, self.inside & ~self.skin, heartbeat)
         classes = self.inside.astype(np.uint8) + self.absorbers + 2 * self.skin.view(np.uint8)
+        np.add(single.variance, _speckle(single, self.absorbers) * single.value**2, out=single.variance)
         single = pool(single, 1, classes, absorbers.TOLERANCE, heartbeat)
         first_variance = single.variance
         for stride in absorbers.STRIDES[1:]:
@@ -69,6 +71,20 @@ class Structures:
         inversion = self.inversion
         shared = enlarge(inversion.fit_noise, inversion.shading.shape[1:]) * (1 + inversion.shading)
         return np.hypot(self.voxel_noise, enlarge(shared, self.shape))
+
+
+def _speckle(single: Pooled, within: BoolArray) -> np.float32:
+    """The relative variance by which neighbours within absorbers differ, beyond the noise that is known."""
+    at = np.flatnonzero(within.ravel()[:-1] & within.ravel()[1:])
+    (left, left_variance), (right, right_variance) = (
+        [image.reshape(len(image), -1)[:, voxels] for image in single] for voxels in (at, at + 1)
+    )
+    power, known = (left + right) ** 2 / 2, left_variance + right_variance
+    clear = power > absorbers.SIGNIFICANT**2 * known
+    if not clear.any():
+        return np.float32(0)
+    found = np.median((left - right)[clear] ** 2 / power[clear]) / MAD_PER_SIGMA**2
+    return np.float32(max(found - np.median(known[clear] / power[clear]), 0))
 
 
 def _skin(contrast: Pooled, inside: BoolArray, depth_mm: FloatArray, layer_mm: float) -> BoolArray:

@@ -11,14 +11,13 @@ from napari_qpai.core.model_file import read_model_file
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.core.trees import Trees
 from napari_qpai.core.volume import Volume
-from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN
 from napari_qpai.quantification.fitting import Example, Steps
 from napari_qpai.quantification.methods import METHODS
 from napari_qpai.quantification.models import MODELS, ModelHeader
 from napari_qpai.quantification.observation import observe
 from napari_qpai.quantification.oxygenation import fit_spectrum
 from napari_qpai.quantification.pressure.diagnostics import Diagnostics
-from napari_qpai.quantification.pressure.errors import ErrorModel, beyond_noise
+from napari_qpai.quantification.pressure.errors import ErrorModel
 from napari_qpai.quantification.pressure.features import Columns, Features
 from napari_qpai.quantification.pressure.inversion import Inversion, Solver
 from napari_qpai.quantification.pressure.measurement import measure
@@ -29,12 +28,12 @@ from napari_qpai.simulation.artefacts import ALTERATIONS, Alteration, reordered
 from napari_qpai.simulation.scans import VISIBLE_CNR
 
 VERSIONS = 3  # of each scan: as it is, and with two alterations
-ROWS, ABSORBER_SHARE = 400, 0.75  # from each version. More say little that is new, since its errors are shared.
+ROWS, ABSORBER_SHARE = 400, 0.75  # from each altered version; the untouched one gives as many as they do together
 FOLDS = 4
-TREES = {"max_iter": 150, "learning_rate": 0.06, "max_depth": 5, "max_features": 0.3, "early_stopping": False}
+TREES = {"max_iter": 250, "learning_rate": 0.07, "max_depth": 6, "max_features": 0.3, "early_stopping": False}
 SMALLEST_ERROR = 0.003  # by which independent light simulators differ; below it, one error is as good as another
 # More of these never means less error. Saying so keeps the trees from learning the few scans by heart.
-RISING = ("noise", "fit_error", "planar", "so2_noise", "so2_sensitivity", "spectrum_misfit", *Diagnostics._fields)
+RISING = ("noise", "fit_error", "planar", "so2_least_error", "so2_sensitivity", "spectrum_misfit", *Diagnostics._fields)
 
 Table = dict[str, Array]
 
@@ -57,7 +56,7 @@ def train_pressure(
                 raise
             return {}  # the alteration left too little to quantify
         structures = Structures(observation, measurement, example.tissue, Inversion(**stored), lambda: None)
-        return _rows(example, structures, index % FOLDS, rng)
+        return _rows(example, structures, index % FOLDS, ROWS * (1 if version else VERSIONS - 1), rng)
 
     tables = steps.each("rows", table, VERSIONS * len(examples), part(progress, 0, 0.8, "Fitting the light"))
     shipped = MODELS / str(METHODS["default"].general_model)
@@ -100,7 +99,7 @@ def altered(example: Example, alteration: Alteration, version: int, rng: np.rand
     )
 
 
-def _rows(example: Example, structures: Structures, fold: int, rng: np.random.Generator) -> Table:
+def _rows(example: Example, structures: Structures, fold: int, size: int, rng: np.random.Generator) -> Table:
     """Voxels are chosen by what the scan shows, and never by the truth."""
     features, count = Features(structures), len(example.absorption)
     visible = (structures.cnr >= VISIBLE_CNR).all(axis=0)
@@ -111,7 +110,7 @@ def _rows(example: Example, structures: Structures, fold: int, rng: np.random.Ge
         (rest & visible, (1 - ABSORBER_SHARE) / 2),
         (rest & ~visible, (1 - ABSORBER_SHARE) / 2),
     )
-    at = np.concatenate([rng.permutation(np.flatnonzero(mask))[: int(share * ROWS)] for mask, share in shares])
+    at = np.concatenate([rng.permutation(np.flatnonzero(mask))[: int(share * size)] for mask, share in shares])
     found, true = (images.reshape(count, -1)[:, at] for images in (structures.absorption, example.absorption))
     ratio = (found / true)[rng.integers(count, size=len(at)), np.arange(len(at))]
 
@@ -121,7 +120,7 @@ def _rows(example: Example, structures: Structures, fold: int, rng: np.random.Ge
             for key, value in (columns | known).items()
         }
 
-    rows = table("absorption", features.of_absorption(at), error=abs(ratio - 1), distance=abs(np.log(ratio)), fold=fold)
+    rows = table("absorption", features.of_absorption(at), error=abs(ratio - 1), fold=fold)
     if usable := features.so2_wavelengths:
         wavelengths_nm = [(example.observation.wavelengths_nm or ())[n] for n in usable]
         estimated, exact = (fit_spectrum(values[usable], wavelengths_nm) for values in (found, true))
@@ -132,16 +131,13 @@ def _rows(example: Example, structures: Structures, fold: int, rng: np.random.Ge
         error = abs(estimated.so2 - so2)
         blood = estimated.shows_blood(structures.voxel_noise.reshape(count, -1)[:, at][usable])
         kept = blood & ~structures.skin.take(at) & np.isfinite(error)
-        rows |= {
-            key: value[kept]
-            for key, value in table("so2", features.of_so2(at), error=error, distance=error, fold=fold).items()
-        }
+        rows |= {key: value[kept] for key, value in table("so2", features.of_so2(at), error=error, fold=fold).items()}
     return rows
 
 
 def _fit(name: str, table: Table, seed: int, steps: Steps, progress: Progress) -> ErrorModel:
     """Trees for the median of log error, scaled by their errors on scans that they never saw."""
-    error, distance, fold = (table.pop(key) for key in ("error", "distance", "fold"))
+    error, fold = table.pop("error"), table.pop("fold")
     names, rows, target = tuple(table), np.column_stack(list(table.values())), np.log(error + SMALLEST_ERROR)
     folds = np.unique(fold)
 
@@ -150,7 +146,7 @@ def _fit(name: str, table: Table, seed: int, steps: Steps, progress: Progress) -
         model = HistGradientBoostingRegressor(
             **TREES,
             # A leaf holds more than one scan can give, so that none is learnt by heart.
-            min_samples_leaf=min(2 * ROWS, len(rows) // 20 + 1),
+            min_samples_leaf=min(VERSIONS * ROWS, len(rows) // 20 + 1),
             monotonic_cst=[int(feature in RISING) for feature in names],
             random_state=seed % 2**32,
         )
@@ -160,16 +156,13 @@ def _fit(name: str, table: Table, seed: int, steps: Steps, progress: Progress) -
     score = np.zeros(len(rows), np.float32)
     for number, held_out in zip(folds, by_fold, strict=True):
         score[fold == number] = held_out.predict(rows[fold == number])
-    return ErrorModel(
-        names, trees, _calibration(score, error, distance, table["so2_noise" if name == "so2" else "noise"])
-    )
+    return ErrorModel(names, trees, _calibration(score, error))
 
 
-def _calibration(score: FloatArray, error: FloatArray, distance: FloatArray, noise: FloatArray) -> FloatArray:
+def _calibration(score: FloatArray, error: FloatArray) -> FloatArray:
     groups = np.array_split(np.argsort(score), min(10, len(score)))
     medians = np.array([(np.median(score[group]), np.log(np.median(error[group]) + 1e-6)) for group in groups])
     # With few scans the slope is uncertain, and must not turn the ranking round.
     power = np.clip(np.polyfit(*medians.T, 1)[0], 0.5, 1.5) if np.ptp(medians[:, 0]) else 1
     factor = np.exp(np.mean(medians[:, 1] - power * medians[:, 0]))
-    stated = np.hypot(beyond_noise(factor * np.exp(power * score), noise), noise)
-    return np.array([factor, power, max(np.quantile(distance / stated, 0.6827), SIGMA_PER_MEDIAN)], np.float32)
+    return np.array([factor, power], np.float32)
