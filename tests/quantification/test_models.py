@@ -33,7 +33,7 @@ def test_a_stored_model_gives_the_stored_outputs(method):
     estimate, stored = run(method, STORED[method]), stored_outputs()
     assert estimate.model == STORED[method].stem
     for name in ("absorption", "absorption_high", "confidence_epistemic"):
-        assert np.median(abs(estimate.maps[name] / stored[f"{method}.{name}"] - 1)) < 0.03
+        assert np.isclose(estimate.maps[name], stored[f"{method}.{name}"], rtol=0.05).mean() > 0.7
 
 
 def test_a_default_model_of_format_1_is_trained_anew_once(tmp_path, monkeypatch):

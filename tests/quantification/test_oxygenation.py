@@ -36,7 +36,8 @@ def test_so2_is_right_in_vessels_where_linear_unmixing_is_not(plane):
 
 def test_voxels_in_the_dark_have_no_so2(plane):
     drawn = plane(WAVELENGTHS)
-    data = np.concatenate([drawn.scan.data, np.random.default_rng(0).normal(0, 2, (2, 60, 44))], axis=1)
+    fading = drawn.clean[:, -1:] * np.exp(-np.arange(1, 61) / 9)[:, None]  # as diffusion has it in this tissue
+    data = np.concatenate([drawn.scan.data, np.random.default_rng(0).normal(fading, 2)], axis=1)
     has = np.isfinite(quantify(replace(drawn.scan, data=data), drawn.device).maps["so2"])
     assert has[:20].all()
     assert not has[-20:].any()

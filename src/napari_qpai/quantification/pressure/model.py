@@ -11,6 +11,7 @@ from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
 from napari_qpai.core.progress import Progress, Steady, part
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.core.threads import map_threads
+from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN
 from napari_qpai.quantification.gain_error import gain_error
 from napari_qpai.quantification.maps import absorption_maps, so2_maps
 from napari_qpai.quantification.models import Findings, ModelHeader
@@ -69,7 +70,8 @@ class PressureModel:
         )
         notes = [*notes_on(structures, features.diagnostics), *so2_wavelengths(observation)[1], *of_region]
         maps |= {"fluence": np.where(inside, structures.fluence, np.float32(np.nan)), "cnr": structures.cnr}
-        noise = np.where(inside, features.noise, np.float32(np.nan))
+        noise = np.hypot(features.noise, structures.feedback_noise() / np.float32(SIGMA_PER_MEDIAN))
+        noise[:, ~inside] = np.nan
         del structures, features
         progress(0.92, "Estimating errors")
         epistemic = np.hypot(beyond_noise(error, noise), np.float32(gain_error(observation)))

@@ -39,9 +39,6 @@ ADVICE = (
 def notes_on(structures: Structures, diagnostics: Mapping[str, float]) -> Iterator[Note]:
     """At most two."""
     found = [note for limits, note in ADVICE if any(diagnostics[name] > limit for name, limit in limits.items())]
-    # Without noise there is none to judge by: neighbours' differences then show only the anatomy.
-    if not structures.observation.device.calibration.noise.std or structures.cnr.mean() > 100:
-        found = [note for note in found if note.code not in ("time_gain", "smoothed")]
     yield from found[:2]
     if extra := float(structures.inversion.extra_spread_rad):
         yield Note(

@@ -17,6 +17,7 @@ from napari_qpai.quantification.pressure.pooling import Pooled, divided, pool
 DEEPEST_SKIN_MM = 2.0  # the dermis ends here
 SKIN_CONTRAST = 1.5  # a layer of uniform tissue stays well below this, even if diffusion is 20% off
 INDEPENDENCE = 0.62  # later passes overlap: together they average 23 voxels a row, not 81, and log 7.7 / log 27 is this
+FEEDBACK = 3  # an absorber dims its own light, so noise moves it this much more: measured with repeated noise
 BACKGROUND_SPREAD = 0.2  # what is assumed of the background's unevenness, where noise hides it
 
 
@@ -71,6 +72,10 @@ class Structures:
         inversion = self.inversion
         shared = enlarge(inversion.fit_noise, inversion.shading.shape[1:]) * (1 + inversion.shading)
         return np.hypot(self.voxel_noise, enlarge(shared, self.shape))
+
+    def feedback_noise(self) -> FloatArray:
+        """What the noise within absorbers adds to that, by way of their light."""
+        return self.voxel_noise * self.absorbers * np.float32(np.sqrt(FEEDBACK**2 - 1))
 
 
 def _speckle(single: Pooled, within: BoolArray) -> np.float32:
