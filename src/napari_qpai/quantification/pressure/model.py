@@ -11,6 +11,7 @@ from napari_qpai.core.arrays import Array, BoolArray, FloatArray, IntArray
 from napari_qpai.core.progress import Progress, Steady, part
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.core.threads import map_threads
+from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN
 from napari_qpai.quantification.gain_error import gain_error
 from napari_qpai.quantification.maps import absorption_maps, so2_maps
 from napari_qpai.quantification.models import Findings, ModelHeader
@@ -69,11 +70,12 @@ class PressureModel:
         )
         notes = [*notes_on(structures, features.diagnostics), *so2_wavelengths(observation)[1], *of_region]
         maps |= {"fluence": np.where(inside, structures.fluence, np.float32(np.nan)), "cnr": structures.cnr}
-        noise = np.where(inside, features.noise, np.float32(np.nan))
+        noise = np.hypot(features.noise, structures.feedback_noise() / np.float32(SIGMA_PER_MEDIAN))
+        noise[:, ~inside] = np.nan
         del structures, features
         progress(0.92, "Estimating errors")
         epistemic = np.hypot(beyond_noise(error, noise), np.float32(gain_error(observation)))
-        maps = absorption_maps(absorption, noise, epistemic, self.absorption_error.width_per_error) | maps
+        maps = absorption_maps(absorption, noise, epistemic) | maps
         fitted = {
             "background_absorption_per_cm": inversion.background_per_cm * scale,
             "reduced_scattering_per_cm": inversion.reduced_per_cm,
@@ -87,13 +89,13 @@ class PressureModel:
     ) -> dict[str, FloatArray]:
         observation, inversion, usable = structures.observation, structures.inversion, features.so2_wavelengths
         spectrum = fit_spectrum(absorption[usable], [(observation.wavelengths_nm or ())[n] for n in usable])
-        noise = np.linalg.norm(spectrum.slopes * features.noise[usable], axis=0)
+        least = spectrum.least_error(features.noise[usable])
         error = _everywhere(self.so2_error, features.of_so2, structures, progress)
-        error = np.hypot(beyond_noise(error, noise), noise)
+        error = np.hypot(beyond_noise(error, least), least)
         blood = spectrum.shows_blood(structures.voxel_noise[usable]) & ~structures.skin
         evened = (observation.signal - by_wavelength(inversion.baselines)) / by_wavelength(inversion.gains)
         linear = linear_so2(evened, observation.wavelengths_nm)
-        return so2_maps(spectrum.so2, error, spectrum.total_g_per_l, linear, blood, self.so2_error.width_per_error)
+        return so2_maps(spectrum.so2, error, spectrum.total_g_per_l, linear, blood)
 
 
 def _everywhere(
