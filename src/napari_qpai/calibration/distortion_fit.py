@@ -66,8 +66,8 @@ def fit_distortion(
         depth_mm=round(depth_mm, 1),
         growth_per_cm=round(growth, 3),
     )
-    energies = (
-        ndimage.gaussian_filter(np.square(each[GAIN_BANDS]).sum(axis=0), 1 / np.array(spacing_mm))
+    found, wanted = (
+        np.sqrt(ndimage.gaussian_filter(np.square(each[GAIN_BANDS]).sum(axis=0), 1 / np.array(spacing_mm)))
         for each in (seen, true)
     )
     return DistortionFit(
@@ -75,7 +75,7 @@ def fit_distortion(
         distortion,
         float(np.sqrt((np.average(off**2, weights=weight) + SCATTER**2 / len(names)) / len(names))),
         dict(zip(names.tolist(), np.exp(off).tolist(), strict=True)),
-        _correlation(*(np.sqrt(each) for each in energies), np.ones(image.shape, bool)),
+        _correlation(found, wanted, np.ones(image.shape, bool)),
     )
 
 

@@ -19,7 +19,7 @@ def fit_image(
 ) -> tuple[GainFit, Distortion | None]:
     """`pressure` is (wavelength, z, y, x). Of a volume, the slice with the most inclusions shows the distortion."""
     measured = np.asarray(image.data, np.float32).reshape(pressure.shape)
-    valid = np.isfinite(measured).all(axis=0)
+    valid = np.logical_and.reduce(np.isfinite(measured))
     y = int((labels.astype(bool) + 9 * (labels > 1)).sum(axis=(0, 2)).argmax())
     plane, predicted = np.where(valid[:, y], measured[:, :, y], 0), pressure[:, :, y]
     found = fit_distortion(

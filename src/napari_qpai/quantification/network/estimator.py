@@ -68,7 +68,7 @@ def estimate(model: Model, observation: Observation, tissue: BoolArray, progress
     absorption = found.absorption
     if observation.reference is not None:
         marked = observation.reference & tissue
-        absorption *= by_wavelength(np.divide(settings.reference_absorption_per_cm, absorption[:, marked].mean(axis=1)))
+        absorption *= by_wavelength(np.array(settings.reference_absorption_per_cm) / absorption[:, marked].mean(axis=1))
     maps = absorption_maps(absorption, found.aleatoric, epistemic, header.absorption.width)
     maps |= {"fluence": found.fluence, "cnr": observation.cnr()}
     for name in maps.keys() - {"cnr"}:

@@ -66,10 +66,8 @@ class Planes:
         signal, tissue, light = self._plane(y, wavelengths)
         basis = self.basis(wavelengths)
         rows, columns = (slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in ndimage.find_objects(tissue * 1)[0])
-        signal, light = (
-            signal[:, rows, columns] / gains[wavelengths, None, None].astype(np.float32),
-            light[:, rows, columns],
-        )
+        signal = signal[:, rows, columns] / gains.astype(np.float32)[wavelengths, None, None]
+        light = light[:, rows, columns]
         channels, features, rest = network_inputs(signal, tissue[rows, columns], light, basis, imaging, rows.start)
         nz, nx = light.shape[1:]
         both = np.pad([channels, channels[..., ::-1]], ((0, 0), (0, 0), (0, -nz % STRIDE), (0, -nx % STRIDE)))

@@ -71,7 +71,7 @@ def animal(section: Section) -> None:
         _embed(section, rng.uniform(1.2, 4.2), organ, Kind.STRUCTURE, rng.uniform(0.04, 0.17), rng.uniform(0, 0.2))
     if rng.random() < 0.4:
         _tumour(section)
-    _vessels(section, rng.integers(2, 14), (0.15, 1.1))
+    _vessels(section, (2, 14), (0.15, 1.1))
 
 
 def layers(section: Section) -> None:
@@ -85,7 +85,7 @@ def layers(section: Section) -> None:
     if rng.random() < 0.06:
         organ = Material(section.scattering(), log_uniform(rng, 0.1, 0.5), rng.uniform(0.35, 1))
         _embed(section, rng.uniform(2, 5), organ, Kind.STRUCTURE, 0.12, rng.uniform(0, 0.2), dermis_mm)
-    _vessels(section, rng.integers(4, 12), (0.3, 2.1))
+    _vessels(section, (4, 12), (0.3, 2.1))
 
 
 def limb(section: Section) -> None:
@@ -97,7 +97,7 @@ def limb(section: Section) -> None:
     section.paint(section.depth_mm - 0.55 * section.depth_mm.max(), _bone(section), Kind.BACKGROUND)
     for _ in range(2):
         _embed(section, rng.uniform(1, 2), Material(18, 0.003, 0.7), Kind.BACKGROUND, 0.05, shallowest_mm=2)
-    _vessels(section, rng.integers(6, 16), (0.2, 1.3), deepest_mm=4)
+    _vessels(section, (6, 16), (0.2, 1.3), deepest_mm=4)
 
 
 def gland(section: Section) -> None:
@@ -109,7 +109,7 @@ def gland(section: Section) -> None:
     patches = np.minimum(section.field(rng.uniform(3, 6)), section.depth_mm - 2.5)
     section.paint(patches, Material(rng.uniform(10, 16), rng.uniform(0.015, 0.05), 0.7), Kind.BACKGROUND, 0.3)
     _tumour(section)
-    _vessels(section, rng.integers(4, 12), (0.25, 1.5))
+    _vessels(section, (4, 12), (0.25, 1.5))
 
 
 ANATOMIES: dict[str, Callable[[Section], None]] = {
@@ -159,9 +159,9 @@ def _tumour(section: Section) -> None:
     section.paint(inside, core, Kind.STRUCTURE, 0, window)
 
 
-def _vessels(section: Section, count: int, radii_mm: tuple[float, float], deepest_mm: float = 13) -> None:
+def _vessels(section: Section, counts: tuple[int, int], radii_mm: tuple[float, float], deepest_mm: float = 13) -> None:
     """Most cross the plane, and some run within it. One subject's share its haemoglobin, or are diluted at will."""
-    rng = section.rng
+    rng, count = section.rng, section.rng.integers(*counts)
     level, spread = log_uniform(rng, 0.6, 1.15), rng.choice([0.05, 0.2, 0.4])
     for _ in range(count):
         so2 = rng.choice([rng.uniform(0.88, 1), rng.uniform(0.4, 0.85), rng.random()])

@@ -24,7 +24,7 @@ from napari_qpai.simulation.cohorts.section import Kind, Material, Section
 from napari_qpai.simulation.recording import attenuated, record
 
 LIGHT_PIXEL_MM = 0.3
-RAYS, PHOTONS = 12_000, 600_000
+RAYS, PHOTONS = 12_000, 250_000
 SPEED_M_S = 1500
 # Monte Carlo's fluence over diffusion's in these bodies: deep down, and its excess near the surface.
 DEEP_RATIO, SURFACE_EXCESS, SURFACE_MM = 0.97, (0.17, 0.3), 0.65

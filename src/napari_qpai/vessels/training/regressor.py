@@ -10,6 +10,7 @@ from torch import Tensor
 from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.progress import Progress, silent
 from napari_qpai.core.threads import map_threads
+from napari_qpai.learning.muon import orthogonalised
 from napari_qpai.vessels import convnet
 from napari_qpai.vessels.centrelines import normalise, ridge_width
 from napari_qpai.vessels.training.example import Example
@@ -79,7 +80,7 @@ def train_regressor(
             for matrix, momentum, *parts in zip(matrices, momenta, *gradients, strict=True):
                 gradient = sum(parts)
                 momentum.mul_(0.9).add_(gradient)
-                matrix.detach().mul_(1 - 0.02 * rate).sub_(rate * _orthogonalise(gradient + 0.9 * momentum))
+                matrix.detach().mul_(1 - 0.02 * rate).sub_(rate * orthogonalised(gradient + 0.9 * momentum))
     return {name: matrix.detach().numpy() for name, matrix in network.named_parameters()}
 
 
@@ -101,14 +102,3 @@ def _random_crop(rng: np.random.Generator, stack: FloatArray) -> FloatArray:
     crop = stack[tuple(slice(n, n + CROP[ndim]) for n in corner)]
     crop = np.flip(crop, tuple(np.flatnonzero(rng.random(ndim) < 0.5)))
     return crop.transpose(*rng.permutation(ndim), ndim).astype(np.float32, order="C")
-
-
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with all but the smallest singular values raised to 1.
-
-    torch.optim.Muon iterates in bfloat16 instead, which on a CPU can take as long as all the rest of a step.
-    """
-    if matrix.shape[0] < matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
-    values, vectors = torch.linalg.eigh(matrix.T @ matrix)
-    return matrix @ ((vectors / torch.sqrt(abs(values) + 1e-5 * values[-1] + 1e-20)) @ vectors.T)

@@ -25,7 +25,7 @@ from napari_qpai.simulation.cohorts.cohort import Cohort, random_cohort, unfamil
 
 FIRST_HELD_OUT = 1_000_000  # seed
 WARM_UP, COOL_DOWN = 100, 0.45  # steps, and a share of them
-SAVE_EVERY = 12  # pools of batches
+SAVE_EVERY = 20  # pools of batches
 
 
 def build_network(

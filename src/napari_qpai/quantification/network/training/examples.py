@@ -56,8 +56,8 @@ def scans_of(cohort: Cohort, rng: np.random.Generator) -> list[Scan]:
     for subject in cohort.subjects:
         outline = _drawn(subject.kinds > Kind.WATER, pixel_mm, in_bath, rng)
         light = typical_light(device, outline[:, None], (pixel_mm, PLANE_THICKNESS_MM, pixel_mm))[:, :, 0]
-        images = (subject.absorption_per_cm, subject.pressure / subject.absorption_per_cm, subject.so2)
-        truths.append((outline, light, *(image.astype(np.float16) for image in images), subject.kinds))
+        maps = (subject.absorption_per_cm, subject.pressure / subject.absorption_per_cm, subject.so2)
+        truths.append((outline, light, *(image.astype(np.float16) for image in maps), subject.kinds))
     scans = []
     for images in cohort.images:
         (software, subjects, twins, _), calibration = images, calibration_of(cohort, images)
@@ -90,10 +90,10 @@ def _drawn(tissue: BoolArray, pixel_mm: float, in_bath: bool, rng: np.random.Gen
 def example_of(scan: Scan, rng: np.random.Generator) -> Example:
     chosen = _some_wavelengths(scan.wavelengths_nm, rng)
     basis, imaging = SpectralBasis([scan.wavelengths_nm[n] for n in chosen]), scan.imaging
-    twinned = scan.twin is not None and rng.random() < 0.3
-    signals = np.array([scan.signal[chosen], *([scan.twin[chosen]] if twinned else [])], np.float32)
-    truth, outline = (scan.absorption[chosen], scan.fluence[chosen], scan.so2, scan.kinds), scan.outline
-    if rng.random() < (0.4 if imaging.in_bath else 0.06):  # coarser pixels, which teach the light at less cost
+    twins = [scan.twin[chosen]] if scan.twin is not None and rng.random() < 0.3 else []
+    signals, outline = np.array([scan.signal[chosen], *twins], np.float32), scan.outline
+    truth: tuple[Array, ...] = (scan.absorption[chosen], scan.fluence[chosen], scan.so2, scan.kinds)
+    if rng.random() < (0.5 if imaging.in_bath else 0.12):  # coarser pixels, which teach the light at less cost
         factor = rng.uniform(1.4, max(rng.choice([0.33, 0.62], p=(0.8, 0.2)) / imaging.pixel_mm, 1.5))
         shape = np.rint(np.divide(outline.shape, factor)).astype(int).tolist()
         signals, outline, truth = shrink(signals, shape), shrink(outline, shape) > 0.5, _shrunk(truth, shape)
@@ -123,7 +123,7 @@ def example_of(scan: Scan, rng: np.random.Generator) -> Example:
         _targets(basis, light, *(each[window].astype(np.float32) for each in truth)),
         *(each.channels for each in inputs),
     ]
-    step, turns = rng.choice([-1, 1]), rng.integers(4) * (imaging.in_bath and rng.random() < 0.35)
+    step, turns = rng.choice([-1, 1]), int(rng.integers(4)) * (imaging.in_bath and rng.random() < 0.35)
     targets, channels, *twin = (np.rot90(image[..., ::step], turns, (1, 2)) for image in images)
     return Example(
         channels,
@@ -166,7 +166,7 @@ def _targets(
 
 def _some_wavelengths(wavelengths_nm: tuple[float, ...], rng: np.random.Generator) -> list[int]:
     count = len(wavelengths_nm)
-    keep = rng.choice([count, rng.integers(1, count + 1), 1], p=(0.88, 0.09, 0.03))
+    keep = rng.choice([count, int(rng.integers(1, count + 1)), 1], p=(0.88, 0.09, 0.03))
     chosen = sorted(rng.choice(count, keep, replace=False).tolist())
     try:
         usable_wavelengths([wavelengths_nm[n] for n in chosen])

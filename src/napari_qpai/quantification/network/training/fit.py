@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +12,22 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from napari_qpai.core.arrays import Array
+from napari_qpai.core.threads import map_threads
 from napari_qpai.learning.muon import Muon
 from napari_qpai.quantification.network.outputs import Outputs
 from napari_qpai.quantification.network.training.examples import Example, Scan, example_of
 from napari_qpai.quantification.network.training.unet import UNet
 from napari_qpai.simulation.cohorts.section import Kind
 
-BATCH, POOL, STRIDE = 6, 8, 16
+BATCH, TOGETHER, POOL, STRIDE = 5, 2, 12, 16
 # Pixels drawn from each plane: in structures, just around them, in the other tissue, and anywhere.
 SAMPLES = (900, 400, 350, 150)
 # How often a scan is drawn. Model-based images are costly to simulate, and perfect ones are easy.
 POPULARITY = {"calibrated model-based": 2.2, "model-based": 1.5, "perfect": 0.6, "filtered": 0.5}
+BATH_BONUS = 0.3
 MUON_RATE, ADAM_RATE = 0.006, 0.0012
-AVERAGING = 0.007
+AVERAGING = 0.01
 
 
 class Batch(NamedTuple):
@@ -37,36 +42,37 @@ class Batch(NamedTuple):
     """One of the planes, with other noise."""
 
 
-def batches(scans: Sequence[Scan], rng: np.random.Generator) -> Iterator[Batch]:
-    """A few, each of planes that are alike in size."""
-    shares = np.array([POPULARITY.get(scan.software, 1) for scan in scans])
-    examples = [example_of(scans[n], rng) for n in rng.choice(len(scans), BATCH * POOL, p=shares / shares.sum())]
-    examples.sort(key=lambda each: (each.channels.shape[1] // 28, each.channels.shape[2]))
-    for n in rng.permutation(POOL):
-        yield _batch(examples[n * BATCH : (n + 1) * BATCH], rng)
+def batches(scans: Sequence[Scan], rng: np.random.Generator) -> Iterator[list[Batch]]:
+    """For a few steps. A step's planes are alike in size."""
+    shares = np.array([POPULARITY.get(scan.software, 1) * (1 + BATH_BONUS * scan.imaging.in_bath) for scan in scans])
+    drawn = rng.choice(len(scans), BATCH * POOL, p=shares / shares.sum())
+    halves = zip(np.array_split(drawn, TOGETHER), rng.spawn(TOGETHER), strict=True)
+    made = map_threads(lambda half: [example_of(scans[n], half[1]) for n in half[0]], halves)
+    examples = sorted(chain(*made), key=lambda each: (each.channels.shape[1] // 28, each.channels.shape[2]))
+    for step in rng.permutation(np.arange(POOL).reshape(-1, TOGETHER)):
+        yield [_batch(examples[n * BATCH : (n + 1) * BATCH], rng) for n in step]
 
 
 def _batch(examples: list[Example], rng: np.random.Generator) -> Batch:
     shape = -(-np.max([each.channels.shape[1:] for each in examples], axis=0) // STRIDE) * STRIDE
 
-    def padded(images: Sequence[np.ndarray]) -> Tensor:
+    def padded(images: Sequence[Array]) -> Tensor:
         planes = np.zeros((len(images), *shape, len(images[0])), np.float32)
         for plane, image in zip(planes, images, strict=True):
             plane[: image.shape[1], : image.shape[2]] = np.moveaxis(image, 0, -1)
         return torch.from_numpy(planes).movedim(-1, 1)
 
-    z, x = np.moveaxis([_samples(each.targets[-1], rng) for each in examples], 1, 0)
-    targets = np.stack([each.targets[:, *at] for each, *at in zip(examples, z, x, strict=True)], axis=1)
+    z, x = np.stack([_samples(each.targets[-1], rng) for each in examples], axis=1)
+    targets = np.stack([each.targets[:, z[n], x[n]] for n, each in enumerate(examples)], axis=1)
     twin = next(((n, padded([each.twin])) for n, each in enumerate(examples) if each.twin is not None), None)
     features, log_gain = (
         np.array([getattr(each, name) for each in examples], np.float32) for name in ("features", "log_gain")
     )
-    return Batch(
-        padded([each.channels for each in examples]), *map(torch.from_numpy, (features, z, x, targets, log_gain)), twin
-    )
+    arrays = map(torch.from_numpy, (features, z, x, targets, log_gain))
+    return Batch._make([padded([each.channels for each in examples]), *arrays, twin])
 
 
-def _samples(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _samples(kinds: Array, rng: np.random.Generator) -> tuple[Array, ...]:
     """The pixels around structures count nearly as much as those within, or the network would swell them."""
     structures = kinds >= Kind.STRUCTURE
     around = ndimage.maximum_filter(structures, 5) & ~structures
@@ -105,14 +111,17 @@ def losses(network: UNet, batch: Batch) -> dict[str, Tensor]:
         "absorption": mean(own * weight + 0.3 * unknown[:, None] * off.abs(), tissue),
         "so2": 3 * mean(so2_off * so2_weight, blood),
         "spectrum": mean((0.6 * (found.share - share).abs() + 1.5 * (found.slope - slope).abs()) * weight, tissue),
-        "fluence": 0.3 * mean((found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs(), tissue),
-        "error": 0.12 * (mean(logarithms(found.error, own, 1e-3), tissue) + mean(logarithms(found.so2_error, so2_off, 3e-4), blood)),
-        "kinds": 0.1 * sum(
+        "fluence": 0.3
+        * mean((found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs(), tissue),
+        "error": 0.12
+        * (mean(logarithms(found.error, own, 1e-3), tissue) + mean(logarithms(found.so2_error, so2_off, 3e-4), blood)),
+        "kinds": 0.1
+        * sum(
             binary_cross_entropy_with_logits(odds, true.float())
             for odds, true in ((found.tissue, tissue), (found.skin, kind == Kind.SKIN), (found.structure, structure))
         ),
         "gain": 0.1 * mean((log_gain - batch.log_gain.nan_to_num()).abs(), unknown),
-    }  # fmt: skip
+    }
     if batch.twin:
         n, channels = batch.twin
         with torch.no_grad():
@@ -125,6 +134,9 @@ def losses(network: UNet, batch: Batch) -> dict[str, Tensor]:
 class Trainer:
     def __init__(self) -> None:
         torch.manual_seed(0)
+        torch.set_num_threads(1)
+        # Threads that last keep PyTorch's prepared convolutions.
+        self._pool = ThreadPoolExecutor(TOGETHER, initializer=torch.set_flush_denormal, initargs=(True,))
         self.network = UNet().to(memory_format=torch.channels_last)
         self.average, self.steps = copy.deepcopy(self.network), 0
         """Of the recent weights, and the network to use."""
@@ -151,11 +163,17 @@ class Trainer:
         for each, stored in zip((self.network, self.average, *self.optimisers), state["parts"], strict=True):
             each.load_state_dict(stored)
 
-    def step(self, batch: Batch, pace: float) -> dict[str, float]:
-        """`pace` scales the learning rates."""
-        self.network.zero_grad()
-        parts = losses(self.network, batch)
-        torch.stack(list(parts.values())).sum().backward()
+    def step(self, batches: Sequence[Batch], pace: float) -> float:
+        """Each batch takes one core. `pace` scales the learning rates. Gives the loss."""
+        weights = list(self.network.parameters())
+
+        def differentiate(batch: Batch) -> tuple[float, tuple[Tensor, ...]]:
+            loss = torch.stack(list(losses(self.network, batch).values())).sum() / len(batches)
+            return loss.item(), torch.autograd.grad(loss, weights)
+
+        shares, gradients = zip(*self._pool.map(differentiate, batches), strict=True)
+        for weight, *parts in zip(weights, *gradients, strict=True):
+            weight.grad = torch.stack(parts).sum(0)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2, error_if_nonfinite=True)
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = pace * optimiser.defaults["lr"]
@@ -163,4 +181,4 @@ class Trainer:
         self.steps += 1
         for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
             mean.detach().lerp_(weight.detach(), max(AVERAGING, 3 / (self.steps + 2)))
-        return {name: part.item() for name, part in parts.items()}
+        return sum(shares)
