@@ -107,19 +107,17 @@ def losses(network: UNet, batch: Batch) -> dict[str, Tensor]:
     def logarithms(error: Tensor, size: Tensor, least: float) -> Tensor:
         return (error - (size.detach() + least).log()).abs()
 
+    spectrum_off = 0.6 * (found.share - share).abs() + 1.5 * (found.slope - slope).abs()
+    fluence_off = (found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs()
+    classes = ((found.tissue, tissue), (found.skin, kind == Kind.SKIN), (found.structure, structure))
     parts = {
         "absorption": mean(own * weight + 0.3 * unknown[:, None] * off.abs(), tissue),
         "so2": 3 * mean(so2_off * so2_weight, blood),
-        "spectrum": mean((0.6 * (found.share - share).abs() + 1.5 * (found.slope - slope).abs()) * weight, tissue),
-        "fluence": 0.3
-        * mean((found.log_fluence - log_fluence).abs() + (found.fluence_share - fluence_share).abs(), tissue),
-        "error": 0.12
-        * (mean(logarithms(found.error, own, 1e-3), tissue) + mean(logarithms(found.so2_error, so2_off, 3e-4), blood)),
-        "kinds": 0.1
-        * sum(
-            binary_cross_entropy_with_logits(odds, true.float())
-            for odds, true in ((found.tissue, tissue), (found.skin, kind == Kind.SKIN), (found.structure, structure))
-        ),
+        "spectrum": mean(spectrum_off * weight, tissue),
+        "fluence": 0.3 * mean(fluence_off, tissue),
+        "error": 0.12 * mean(logarithms(found.error, own, 1e-3), tissue),
+        "so2 error": 0.12 * mean(logarithms(found.so2_error, so2_off, 3e-4), blood),
+        "kinds": 0.1 * sum(binary_cross_entropy_with_logits(odds, true.float()) for odds, true in classes),
         "gain": 0.1 * mean((log_gain - batch.log_gain.nan_to_num()).abs(), unknown),
     }
     if batch.twin:
