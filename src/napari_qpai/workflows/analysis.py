@@ -115,7 +115,7 @@ def analyse(scan: Volume, recipe: Recipe, progress: Progress = silent) -> Analys
                 f"This is frame 0 of {scan.frame_count}. Choose another with --frame, or all with qpai batch.",
             )
         )
-    if scan.reconstruction:
+    if scan.reconstruction and scan.note:
         notes.append(Note("reconstruction", scan.note))
     if scan.fingerprint.endswith(f":{recipe.scan.frame}"):
         frame, scan = recipe.scan.frame, load_frame(scan, None)  # the frame was reconstructed alone
