@@ -12,8 +12,11 @@ contributions:
     - id: napari-qpai.train
       title: Train and evaluate
       python_name: napari_qpai.gui.training.dock:TrainingDock
+    - id: napari-qpai.mouse
+      title: Open the simulated mouse
+      python_name: napari_qpai.gui.sample:mouse_layers
     - id: napari-qpai.sample
-      title: Open the sample scan
+      title: Open the simulated vessels
       python_name: napari_qpai.gui.sample:sample_layers
     - id: napari-qpai.read
       title: Open a photoacoustic scan
@@ -38,6 +41,9 @@ contributions:
     - command: napari-qpai.train
       display_name: Train and evaluate
   sample_data:
+    - command: napari-qpai.mouse
+      key: mouse
+      display_name: Simulated mouse with ground truth
     - command: napari-qpai.sample
       key: sample
       display_name: Simulated vessels with ground truth

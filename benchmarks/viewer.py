@@ -16,6 +16,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_qpai import Volume, write_volume
 from napari_qpai.gui.launch import PLUGIN, open_viewer
+from napari_qpai.workflows.sample import SAMPLE_DEVICE, sample_path
 
 
 def clocks():
@@ -89,7 +90,7 @@ def repeat_runs(dock, runs):
 
 
 def main(runs):
-    dock = open_viewer(None)
+    dock = open_viewer(sample_path(), SAMPLE_DEVICE)
     gc.freeze()
     viewer = dock.viewer
     print("| | Wall, ms | CPU in the viewer's thread, ms |\n|---|---|---|")

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEd
 from napari_qpai import ConfidenceRanking, Volume, read_scan
 from napari_qpai.core.truth import LabelledScan, Truth
 from napari_qpai.gui.result_layers import result_layers
-from napari_qpai.gui.sample import sample_layers
+from napari_qpai.gui.sample import mouse_layers, sample_layers
 from napari_qpai.gui.volumes import layer_data
 from napari_qpai.io.truth import write_labelled
 from napari_qpai.quantification.ranked_region import TIED, UNREPRESENTATIVE
@@ -216,6 +216,28 @@ def test_the_sample_makes_way_for_a_scan_with_other_axes(dock, scan_file):
     dock.scan.scan_panel.opener.open(scan_file(shape=(24, 28), wavelengths_nm=(750, 850)))
     dock.settle()
     assert ([layer.name for layer in dock.viewer.layers], dock.scan.device.value) == (["scan"], None)
+
+
+def test_the_mouse_brings_its_device_and_truth_and_shares_a_viewer_with_the_other_sample(dock, quick_method):
+    viewer, quantify = dock.viewer, quick_method.quantify
+    quick_method.quantify = lambda scan, *rest, **_: quantify(scan, *rest, tissue=scan.data[0] > 50)
+    for data, keywords, _ in mouse_layers():
+        viewer.add_image(data, **keywords)
+    dock.settle()
+    dock.scan.run_button.click()
+    dock.settle()
+    assert dock.inputs.run.analysis.recipe.device.calibration.response is not None
+    assert dock.statistics.truth.currentText() == "true absorption"
+    viewer.cursor.position = (0, 0, 5, 0)
+    assert dock.readout.text().startswith("Outside the tissue.")
+    assert viewer.layers["true sO2"].colormap.name == result_layers(viewer)["so2"].colormap.name
+
+    for data, keywords, _ in sample_layers():
+        viewer.add_image(data, **keywords)
+    dock.settle()
+    assert (dock.scan.signal.value.name, dock.scan.device.value) == ("sample", "swept-probe")
+    dock.scan.signal.choose(viewer.layers["mouse"])
+    assert dock.scan.device.currentText() == "mouse-ring"
 
 
 def test_nothing_runs_on_an_assumed_spacing(dock, make_scan, quick_method):

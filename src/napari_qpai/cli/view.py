@@ -23,7 +23,7 @@ def view(
     Parameters
     ----------
     scan
-        A scan, a recipe, or a folder of results. Without one, the sample is opened and quantified.
+        A scan, a recipe, or a folder of results. Without one, the sample, a simulated mouse, is opened and quantified.
     device
         A built-in device or a device's TOML file. With it, the scan is quantified at once.
     """

@@ -14,6 +14,8 @@ def describe_voxel(ranked: RankedRegions, position: FloatArray, percent: float) 
     if not all(0 <= index < length for index, length in zip(voxel, ranked.image.values.shape, strict=True)):
         return ""
     analysis, quantity = ranked.analysis, ranked.quantity
+    if np.isnan(ranked.image.values[voxel]):
+        return "No value here.\n" if analysis.estimate.tissue[voxel] else "Outside the tissue.\n"
     maps = analysis.estimate.maps
 
     def at(name: str) -> float:

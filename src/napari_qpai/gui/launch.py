@@ -9,7 +9,7 @@ from qtpy.QtGui import QGuiApplication
 from napari_qpai.devices.device import Device
 from napari_qpai.gui.dock import QpaiDock
 from napari_qpai.gui.reader import file_layer
-from napari_qpai.gui.sample import sample_layers, truth_layers
+from napari_qpai.gui.sample import mouse_layers, truth_layers
 from napari_qpai.gui.volumes import LayerData
 from napari_qpai.io.raw.read import is_raw
 from napari_qpai.io.read import ReadOptions
@@ -34,7 +34,7 @@ def open_viewer(path: Path | None, device: str | None = None, options: ReadOptio
     chosen = stored_device(device) if device else None
     saved = path is not None and (path.suffix.lower() == ".toml" or (path / RECIPE).exists())
     if path is None:
-        layers = sample_layers()
+        layers = mouse_layers()
     elif saved:
         layers = []
         Recipe.load(path / RECIPE if path.is_dir() else path)

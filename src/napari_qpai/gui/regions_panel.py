@@ -15,7 +15,7 @@ from napari_qpai.gui.watch import Watcher
 from napari_qpai.workflows.recipe import Recipe
 from napari_qpai.workflows.regions import AnyRegion, CnrRegion, FoundRegion, PaintedRegions, ShapeRegion
 
-FOUND = {"vessels": "vessels with CNR ≥ 2", "tissue": "the tissue", "all": "the whole image", "cnr": "CNR threshold"}
+FOUND = {"vessels": "vessels and organs", "tissue": "the tissue", "all": "the whole image", "cnr": "CNR threshold"}
 
 
 class Source(NamedTuple):
@@ -38,13 +38,17 @@ class RegionsPanel(QWidget):
         self.min_cnr = spin(
             "The CNR that a voxel must reach at every wavelength.", CnrRegion().minimum, -1e6, 1e6, "", 2
         )
-        self.vessels_only = QCheckBox("vessels only", toolTip="Narrow every region to the vessels in it.")
+        self.vessels_only = QCheckBox("vessels only", toolTip="Narrow every region to its vessels, organs and tumours.")
         self.buttons = {
             kind: button(text, tip, lambda kind=kind: self.new_asked.emit(kind))  # type: ignore[misc]
             for kind, text, tip in (
                 ("paint", "Paint", "Add a Labels layer to paint regions on, one colour each."),
                 ("draw", "Draw", "Add a Shapes layer for rectangles, ellipses and polygons."),
-                ("vessels", "Edit vessels", "Copy the vessels to a Labels layer, to correct them with the brush."),
+                (
+                    "vessels",
+                    "Edit vessels",
+                    "Copy the vessels and organs to a Labels layer, to correct with the brush.",
+                ),
             )
         }
         self.model = RegionTable()

@@ -272,7 +272,7 @@ class RunPanel(QWidget):
         self.scan_panel.set_layer(None if request_of(layer) else layer)
         self.raw.set_layer(layer)
         if layer is not None and (volume := layer.metadata.get(VOLUME_KEY)) and volume.data.ndim == layer.ndim:
-            self.device.choose(layer.metadata.get(DEVICE_KEY, self.device.value))
+            self.choose_device(layer.metadata.get(DEVICE_KEY, self.device.value))
             face_plane(self._viewer, Grid.of(layer, volume))
             untouched = isinstance(layer.data, np.ndarray) and layer.contrast_limits == layer.contrast_limits_range
             if untouched and (limits := signal_limits(layer.data)):
