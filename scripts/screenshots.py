@@ -1,10 +1,11 @@
 """Draw the pictures of the README and the tutorial, by following the tutorial in a real viewer.
 
-It needs a display: on a server, start it with `xvfb-run -s "-screen 0 1600x1000x24"`.
+python scripts/screenshots.py [readme] [--out FOLDER]
+
+With `readme`, it draws only the README's. On a server, start it with `xvfb-run -s "-screen 0 1600x1000x24"`.
 """
 
-import sys
-import tempfile
+import argparse
 import time
 from pathlib import Path
 
@@ -15,10 +16,13 @@ from qtpy.QtWidgets import QApplication
 from napari_qpai.evaluation.saving import save_figure
 from napari_qpai.gui.launch import WINDOW, open_viewer
 from napari_qpai.workflows.figure import analysis_figure
-from napari_qpai.workflows.simulate import SimulateSettings, simulate
 
-IMAGES = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs/images"
-SPECTRAL_SEED, SAMPLE_SLICE = 77, 13
+parser = argparse.ArgumentParser(usage=__doc__)
+parser.add_argument("only", nargs="?", choices=["readme"])
+parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs/images")
+ARGUMENTS = parser.parse_args()
+IMAGES = ARGUMENTS.out
+SLICE, PERCENT = 6, 50
 
 
 def settle(dock):
@@ -46,18 +50,31 @@ def go_to_slice(dock, y):
     kept, grid = dock.ranked.kept(dock.slider.percent.value()), dock.inputs.grid()
     dock.viewer.dims.set_point(dock.viewer.dims.ndim - 2, grid.world(np.array([0, y, 0]))[1])
     settle(dock)
-    z, x = np.argwhere(kept[:, y])[0]
+    voxels = np.argwhere(kept[:, y])
+    z, x = voxels[len(voxels) // 2]
+    dock.viewer.cursor.position = (0,) * dock.viewer.dims.ndim  # only a move is read out
     dock.viewer.cursor.position = (*dock.viewer.dims.point[:-3], *grid.world(np.array([z, y, x])))
 
 
-def sample_pictures(dock):
-    dock.slider.percent.setValue(75)
-    dock.statistics.plot_kind.choose("depth")
+def readme_picture(dock):
+    dock.slider.percent.setValue(PERCENT)
+    dock.statistics.plot_kind.choose("error")
     click(dock, dock.layout_buttons["side by side"])
-    go_to_slice(dock, SAMPLE_SLICE)
+    go_to_slice(dock, SLICE)
     shoot(dock, "viewer")
+
+
+def sample_pictures(dock):
+    dock.slider.values.choose("so2")
+    settle(dock)
+    dock.statistics.plot_kind.choose("spectrum")
+    go_to_slice(dock, SLICE)
+    shoot(dock, "tutorial-oxygenation")
+    dock.slider.values.choose("absorption")
+    settle(dock)
     click(dock, dock.layout_buttons["overlay"])
     dock.statistics.plot_kind.choose("error")
+    go_to_slice(dock, SLICE)
     shoot(dock, "tutorial-slider")
 
     dock.export.plots.tick(["curve", "histogram", "depth"])
@@ -67,12 +84,12 @@ def sample_pictures(dock):
     dock.tabs.setCurrentWidget(dock.regions)
     click(dock, dock.regions.buttons["draw"])
     shapes = dock.viewer.layers.selection.active
-    for (top, bottom), (left, right) in (((21, 38), (2, 17)), ((41, 56), (31, 48))):
-        corners = [(z, SAMPLE_SLICE, x) for z, x in ((top, left), (top, right), (bottom, right), (bottom, left))]
+    for (top, bottom), (left, right) in (((4, 45), (46, 91)), ((47, 62), (87, 103))):
+        corners = [(z, SLICE, x) for z, x in ((top, left), (top, right), (bottom, right), (bottom, left))]
         shapes.add(np.array([corners]), shape_type="ellipse")
     dock.regions.vessels_only.setChecked(True)
     settle(dock)
-    for row, name in enumerate(("shallow", "deep")):
+    for row, name in enumerate(("organ", "vessel")):
         dock.regions.model.setData(dock.regions.model.index(row, 0), name)
         settle(dock)
     shoot(dock, "tutorial-regions")
@@ -80,29 +97,18 @@ def sample_pictures(dock):
     dock.regions.vessels_only.setChecked(False)
 
 
-def spectral_pictures(dock, folder):
-    [case] = simulate("wide-field", folder, SimulateSettings(scans=1, seed=SPECTRAL_SEED))
+def lights_picture(dock):
     dock.tabs.setCurrentWidget(dock.scan)
-    dock.scan.scan_panel.opener.open(case.path)
-    settle(dock)
-    dock.scan.device.choose("wide-field")
     click(dock, dock.scan.lights_button)
     click(dock, dock.layout_buttons["3D"])
     shoot(dock, "tutorial-lights")
-    click(dock, dock.layout_buttons["overlay"])
-    click(dock, dock.scan.run_button)
-    dock.slider.values.choose("so2")
-    settle(dock)
-    dock.statistics.plot_kind.choose("spectrum")
-    click(dock, dock.layout_buttons["side by side"])
-    go_to_slice(dock, dock.ranked.analysis.estimate.region.sum(axis=(0, 2)).argmax())
-    shoot(dock, "tutorial-oxygenation")
 
 
 if __name__ == "__main__":
     dock = open_viewer(None)
     dock.viewer.window.resize(*WINDOW)
     settle(dock)
-    sample_pictures(dock)
-    with tempfile.TemporaryDirectory() as scratch:
-        spectral_pictures(dock, Path(scratch))
+    readme_picture(dock)
+    if not ARGUMENTS.only:
+        sample_pictures(dock)
+        lights_picture(dock)
