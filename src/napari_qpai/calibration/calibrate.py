@@ -23,7 +23,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Calibration
 from napari_qpai.devices.device import Device, load_device
 
-SAME_GAIN = 0.03  # wavelengths that agree this well share one gain, which then serves any wavelength
+SAME_GAIN = 0.012  # wavelengths that agree this well share one gain, which serves any; more would show in sO2
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ def phantom_grid(scan: TimeSeries | Volume, device: Device, settings: ImagingSet
 
 
 def _finished(device: Device, fit: GainFit, image: Volume, pressure: FloatArray) -> Calibrated:
-    differ = image.wavelengths_nm and fit.gains.std() > max(SAME_GAIN, fit.uncertainty / 4) * fit.gains.mean()
+    differ = image.wavelengths_nm and fit.gains.std() > SAME_GAIN * fit.gains.mean()
     calibration = device.calibration.but(
         gain=rounded(fit.gains) if differ else rounded(fit.gains.mean(keepdims=True))[0],
         wavelengths_nm=image.wavelengths_nm or () if differ else (),

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from napari_qpai.calibration.distortion_fit import fit_distortion
+from napari_qpai.calibration.distortion_fit import GAIN_BANDS, fit_distortion
 from napari_qpai.calibration.gain_fit import LIGHT_ERROR, UNLIKE_PHANTOM, GainFit, fit_gain
 from napari_qpai.core.arrays import FloatArray, IntArray
+from napari_qpai.core.bands import band_filters, filtered
 from napari_qpai.core.errors import QpaiError
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Distortion
@@ -31,7 +32,8 @@ def fit_image(
         parts = {n: _centred((pressure * (labels == n))[:, inside]) for n in np.unique(labels).tolist()}
         return fit_gain(parts, _centred(measured[:, inside])), None
     inside = labels[:, y] > 0
-    ratios = _spectrum(plane[:, inside]) / _spectrum(predicted[:, inside])
+    edges = band_filters(inside.shape, spacing_zyx(image)[::2])[GAIN_BANDS].sum(axis=0)  # haze has its own spectrum
+    ratios = _spectrum(filtered(plane, edges)[:, inside]) / _spectrum(filtered(predicted, edges)[:, inside])
     if not (found.agreement > LEAST_AGREEMENT and ratios.min() > 0):
         raise QpaiError(UNLIKE_PHANTOM)
     uncertainty = float(np.hypot(found.uncertainty, LIGHT_ERROR))

@@ -56,7 +56,7 @@ def estimate(model: Model, observation: Observation, tissue: BoolArray, progress
     groups = [usable] * bool(usable) + [[n] for n in range(count) if n not in usable]
     imaging = imaging_of(observation, planes)
     progress(0.15, "Checking the gain")
-    guessed = guessed_gain(planes, groups[0], imaging)
+    guessed = guessed_gain(planes, groups[0])
     gains = np.ones(count) if observation.gain_is_known else guessed
     if anchored := observation.reference is not None or settings.background_absorption_per_cm:
         gains = anchored_gain(observation, planes, groups, imaging, gains)
@@ -108,7 +108,7 @@ def _fields(
     for n, found in enumerate(map_threads(lambda job: planes.predict(*job, gains, imaging), jobs)):
         progress(n / len(jobs), "Estimating absorption")
         (y, group), outputs = jobs[n], found.outputs
-        error = header.absorption.error(outputs.error, found.disagreement.log_absorption)
+        error = header.absorption.error(outputs.error, found.disagreement)
         # Noise causes a part of the error, so the two are shared out as the sides of a right-angled triangle.
         noise = np.exp(outputs.noise_error.clip(-20, 20))
         sides = np.array([error, noise]) * (error / np.hypot(error, noise))
@@ -118,7 +118,7 @@ def _fields(
         if len(group) > 1:
             basis = planes.basis(group)
             fields.so2[:, y] = so2 = basis.so2((outputs.blood_share + 0.5).clip(0, 1))
-            fields.so2_error[:, y] = header.so2.error(outputs.so2_error, found.disagreement.blood_share)
+            fields.so2_error[:, y] = header.so2.error(outputs.so2_error, found.so2_disagreement)
             fields.haemoglobin[:, y] = basis.haemoglobin_g_per_l(found.absorption.mean(axis=0), so2)
     return fields
 

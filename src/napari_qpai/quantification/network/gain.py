@@ -15,12 +15,11 @@ ROUNDS, RESPONSE = 2, 1.15  # the estimate grows a little faster than the signal
 FARTHEST = 1.5  # in log, a round
 
 
-def guessed_gain(planes: Planes, wavelengths: list[int], imaging: Imaging) -> FloatArray:
+def guessed_gain(planes: Planes, wavelengths: list[int]) -> FloatArray:
     """By wavelength, and the same at each."""
     slices = _some(planes.slices)
     gains = np.full(len(planes.signal), np.median([planes.first_gain(y, wavelengths) for y in slices]))
-    unknown = imaging.uncalibrated(gain_known=False)
-    found = map_threads(lambda y: planes.predict(y, wavelengths, gains, unknown).log_gain, slices)
+    found = map_threads(lambda y: planes.log_gain(y, wavelengths, gains), slices)
     return gains * np.exp(np.clip(np.median(list(found)), -5, 5))
 
 

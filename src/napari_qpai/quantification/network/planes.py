@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
-from napari_qpai.core.resampling import enlarge, resized_spacing, shrink
+from napari_qpai.core.resampling import blur, enlarge, resized_spacing, shrink
 from napari_qpai.optics import spectra
-from napari_qpai.quantification.network.inputs import Imaging, first_gain, network_inputs, without_baseline
+from napari_qpai.quantification.network.inputs import Imaging, Inputs, first_gain, network_inputs, without_baseline
 from napari_qpai.quantification.network.light import arriving_light, typical_light
 from napari_qpai.quantification.network.outputs import Outputs
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis
@@ -27,9 +27,9 @@ class Prediction(NamedTuple):
     absorption: FloatArray
     fluence: FloatArray
     outputs: Outputs[FloatArray]
-    disagreement: Outputs[FloatArray]
-    """Between the plane and its mirror image."""
-    log_gain: float
+    disagreement: FloatArray
+    so2_disagreement: FloatArray
+    """Between the plane and its mirror image: in log absorption, and in the blood's oxy share."""
 
 
 class Planes:
@@ -63,35 +63,52 @@ class Planes:
 
     def predict(self, y: int, wavelengths: list[int], gains: FloatArray, imaging: Imaging) -> Prediction:
         """Of wavelengths that share a `SpectralBasis`. `gains` divide the signal further."""
-        signal, tissue, light = self._plane(y, wavelengths)
-        basis = self.basis(wavelengths)
-        rows, columns = (slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in ndimage.find_objects(tissue * 1)[0])
-        signal = signal[:, rows, columns] / gains.astype(np.float32)[wavelengths, None, None]
-        light = light[:, rows, columns]
-        channels, features, rest = network_inputs(signal, tissue[rows, columns], light, basis, imaging, rows.start)
-        nz, nx = light.shape[1:]
-        both = np.pad([channels, channels[..., ::-1]], ((0, 0), (0, 0), (0, -nz % STRIDE), (0, -nx % STRIDE)))
-        values, log_gains = self._network(channels=both, features=np.array([features] * 2))
-        plain, mirrored = np.moveaxis(values[:, :nz, :nx], -1, 1)
-        mirrored = mirrored[..., ::-1]
-        found = Outputs(*(plain + mirrored) / 2)
-        spectrum = basis.images(np.array([np.ones_like(found.share), found.share, found.slope])) + rest.clip(-0.5, 0.5)
+        basis, (window, light, inputs) = self.basis(wavelengths), self._inputs(y, wavelengths, gains, imaging)
+        plain, mirrored = (
+            self._run(inputs.channels, inputs.features)[0],
+            self._run(inputs.channels[..., ::-1], inputs.features)[0][..., ::-1],
+        )
+        found, change = Outputs(*(plain + mirrored) / 2), Outputs(*plain - mirrored)
+        # The network gives pixels four at a time, which would show as a pattern among equally confident ones.
+        smooth = {name: blur(getattr(found, name), (0.8, 0.8)) for name in ("error", "so2_error", "noise_error")}
+        spectrum = basis.images(np.array([np.ones_like(found.share), found.share, found.slope]))
         colour = np.tensordot(basis.contrast, found.fluence_share, 0)
-        around = (
+        images = (
+            np.exp(found.log_absorption.clip(-12, 12)) * np.maximum(spectrum + inputs.rest.clip(-0.5, 0.5), 0.05),
+            np.exp((light[0] + found.log_fluence + colour).clip(-30, 30)),
+            found._replace(**smooth),
+            blur(np.abs([change.log_absorption, change.blood_share]), (1.5, 1.5)),
+        )
+        around = [
             (0, 0),
-            (rows.start, len(tissue) - rows.start - nz),
-            (columns.start, tissue.shape[1] - columns.start - nx),
+            *((part.start, max(n - part.stop, 0)) for part, n in zip(window, self.shape[::2], strict=True)),
+        ]
+        absorption, fluence, outputs, disagreement = (np.pad(each, around, "edge") for each in images)
+        return Prediction(absorption, fluence, Outputs(*outputs), *disagreement)
+
+    def log_gain(self, y: int, wavelengths: list[int], gains: FloatArray) -> float:
+        """Of the gain that the plane's looks suggest, over rough `gains`."""
+        inputs = self._inputs(y, wavelengths, gains, Imaging(self.pixel_mm, self.in_bath, gain_known=False))[2]
+        return self._run(inputs.channels, inputs.features)[1]
+
+    def _run(self, channels: FloatArray, features: FloatArray) -> tuple[FloatArray, float]:
+        _, nz, nx = channels.shape
+        padded = np.pad(channels, ((0, 0), (0, -nz % STRIDE), (0, -nx % STRIDE)))
+        values, log_gain = self._network(channels=padded[None], features=features[None])
+        return np.moveaxis(values[0, :nz, :nx], -1, 0), log_gain.item()
+
+    def _inputs(
+        self, y: int, wavelengths: list[int], gains: FloatArray, imaging: Imaging
+    ) -> tuple[tuple[slice, slice], FloatArray, Inputs]:
+        """Within a window around the tissue, with the light in it."""
+        signal, tissue, light = self._plane(y, wavelengths)
+        rows, columns = (slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in ndimage.find_objects(tissue * 1)[0])
+        signal, light = (
+            signal[:, rows, columns] / gains.astype(np.float32)[wavelengths, None, None],
+            light[:, rows, columns],
         )
-        absorption, fluence, outputs, disagreement = (
-            np.pad(images, around, "edge")
-            for images in (
-                np.exp(found.log_absorption.clip(-12, 12)) * np.maximum(spectrum, 0.05),
-                np.exp((light[0] + found.log_fluence + colour).clip(-30, 30)),
-                found,
-                abs(plain - mirrored),
-            )
-        )
-        return Prediction(absorption, fluence, Outputs(*outputs), Outputs(*disagreement), float(log_gains.mean()))
+        inputs = network_inputs(signal, tissue[rows, columns], light, self.basis(wavelengths), imaging, rows.start)
+        return (rows, columns), light, inputs
 
     def _plane(self, y: int, wavelengths: list[int]) -> tuple[FloatArray, BoolArray, FloatArray]:
         tissue = self.tissue[:, y]

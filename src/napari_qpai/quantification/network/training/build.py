@@ -56,7 +56,7 @@ def build_network(
 
 
 def write_network(network: UNet, folder: Path, path: Path, cohorts: int, steps: int, held_out: int) -> NetworkHeader:
-    examples = {"channels": np.zeros((2, len(CHANNELS), 48, 64)), "features": np.zeros((2, len(FEATURES)))}
+    examples = {"channels": np.zeros((1, len(CHANNELS), 48, 64)), "features": np.zeros((1, len(FEATURES)))}
     graph = export(network, examples, {"channels": (2, 3)})
     header = NetworkHeader(channels=CHANNELS, features=FEATURES, outputs=Outputs._fields, cohorts=cohorts, steps=steps)
     unseen = (

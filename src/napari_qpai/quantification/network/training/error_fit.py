@@ -18,7 +18,7 @@ from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.quantification.tissue import outline
 
 PIXELS_A_SCAN = 200
-GAIN_EVERY = 4  # scans
+GAIN_EVERY = 2  # scans
 
 
 def fit_errors(model: Model, cases: Iterable[Case]) -> NetworkHeader:
@@ -36,14 +36,14 @@ def fit_errors(model: Model, cases: Iterable[Case]) -> NetworkHeader:
         if not scored.any():
             continue
         at, middle = tuple(rng.choice(np.argwhere(scored), PIXELS_A_SCAN).T), len(group) // 2
-        true, outputs, disagreement = truth.absorption_per_cm[group], found.outputs, found.disagreement
+        true, outputs = truth.absorption_per_cm[group], found.outputs
         off = np.log(found.absorption[middle] / true[middle])
-        absorption.append([each[at] for each in (off, outputs.error, disagreement.log_absorption)])
+        absorption.append([each[at] for each in (off, outputs.error, found.disagreement)])
         if len(group) > 1 and truth.so2 is not None:
             off = planes.basis(group).so2((outputs.blood_share + 0.5).clip(0, 1)) - truth.so2
-            so2.append([each[at] for each in (off, outputs.so2_error, disagreement.blood_share)])
+            so2.append([each[at] for each in (off, outputs.so2_error, found.so2_disagreement)])
         if n % GAIN_EVERY == 0:
-            guessed = planes.predict(0, group, guessed_gain(planes, group, imaging), imaging.uncalibrated())
+            guessed = planes.predict(0, group, guessed_gain(planes, group), imaging.uncalibrated())
             gain.append(np.median(np.log(guessed.absorption / found.absorption)[:, *at]))
     gain_error = round(float(np.median(np.abs(gain))), 3)
     return model.header.but(
