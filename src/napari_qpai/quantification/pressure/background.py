@@ -74,7 +74,7 @@ class Background:
         elif observation.assumed_per_cm:
             fixed = np.vstack([np.diff(rows[self._gain], axis=0), rows[self._absorption].mean(axis=0)])
             self._prior = np.vstack([self._prior, fixed / FIXED])
-        self.misfit = np.full(count, 0.5)
+        self.misfit: FloatArray = np.full(count, 0.5)
         """The relative error that the blocks show beyond their noise."""
         self.covariance, self.noise_covariance = np.zeros((2, count, 4, 4))
         """Of each wavelength's four numbers: in all, and from noise alone."""

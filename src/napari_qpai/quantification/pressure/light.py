@@ -54,6 +54,7 @@ class LightModel:
             self._filled(self._uniform, self._tissue, absorption_per_cm, reduced_per_cm),
             self._device.scanner,
         )
+        fluence: FloatArray
         if self._diffusion:
             absorbed = medium.absorption_per_cm / (medium.absorption_per_cm + reduced_per_cm)
             fluence = self._diffusion.fluence(medium, 1e-5 / quality) * (1 - DIFFUSION_EXCESS * absorbed)

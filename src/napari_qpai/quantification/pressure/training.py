@@ -163,6 +163,6 @@ def _calibration(score: FloatArray, error: FloatArray) -> FloatArray:
     groups = np.array_split(np.argsort(score), min(10, len(score)))
     medians = np.array([(np.median(score[group]), np.log(np.median(error[group]) + 1e-6)) for group in groups])
     # With few scans the slope is uncertain, and must not turn the ranking round.
-    power = np.clip(np.polyfit(*medians.T, 1)[0], 0.5, 1.5) if np.ptp(medians[:, 0]) else 1
+    power = np.clip(np.polyfit(medians[:, 0], medians[:, 1], 1)[0], 0.5, 1.5) if np.ptp(medians[:, 0]) else 1
     factor = np.exp(np.mean(medians[:, 1] - power * medians[:, 0]))
     return np.array([factor, power], np.float32)
