@@ -76,7 +76,8 @@ class Background:
             self._prior = np.vstack([self._prior, fixed / FIXED])
         self.misfit: FloatArray = np.full(count, 0.5)
         """The relative error that the blocks show beyond their noise."""
-        self.covariance, self.noise_covariance = np.zeros((2, count, 4, 4))
+        self.covariance: FloatArray = np.zeros((count, 4, 4))
+        self.noise_covariance: FloatArray = np.zeros((count, 4, 4))
         """Of each wavelength's four numbers: in all, and from noise alone."""
 
     @property

@@ -18,6 +18,7 @@ from napari_qpai.core.threads import map_threads
 from napari_qpai.devices.device import Device
 from napari_qpai.optics.illumination import DARKEST_PER_CM2, Illumination
 from napari_qpai.optics.spectra import nearest_tabulated, water_per_cm
+from napari_qpai.quantification.noise import MAD_PER_SIGMA
 from napari_qpai.quantification.observation import Observation, by_wavelength
 from napari_qpai.quantification.pressure import absorbers
 from napari_qpai.quantification.pressure.background import BASELINE, LARGEST_STEP, Background, Blocks
@@ -102,6 +103,10 @@ class Solver:
         merged, sharing = usable.size / filled.size, measurement.sharing
         self.std = measurement.std(self.shape) / np.float32(np.sqrt(max(merged / sharing, 1)))
         self.sharing = max(sharing / merged, 1)
+        if self.shape != full and self.shape[2] > 4:
+            # Noise that is shared over many fine voxels shows only on this grid.
+            rough = abs(np.diff(self.signal[..., ::2], 2) / self.std[..., ::2][..., 1:-1])
+            self.std *= np.float32(max(float(np.median(rough)) / MAD_PER_SIGMA / np.sqrt(6), 1))
         self.reference = None
         if observation.reference is not None:
             self.reference = shrink(observation.reference & usable, self.shape)
