@@ -82,7 +82,7 @@ def test_a_shipped_model_is_chosen_by_what_it_covers():
     def chosen(method, **tissue):
         scan = Volume(np.random.default_rng(0).random((9, 9, 9)), "zyx", (0.6,) * 3)
         device = load_device("swept-probe").but(name="mine", tissue=tissue)
-        return choose_model(observe(scan, device, QuantifySettings(method=method)), silent).name
+        return choose_model(observe(scan, device, QuantifySettings(method=method)), silent).provenance.name
 
     assert chosen("default") == chosen("default", margin_mm=(12.1,) * 3) == "any.default"
     assert chosen("paper", margin_mm=(12.1,) * 3, vessel_absorption_per_cm=(2, 8)) == "swept-probe.paper"
@@ -94,7 +94,7 @@ def test_a_users_model_gives_way_on_a_grid_that_it_does_not_cover():
     device = read_model_file(STORED["default"], ModelHeader)[0].device
     scan = Volume(stored_outputs()["scan"], "zx", (0.1, 0.1))
     chosen = choose_model(observe(scan, device, QuantifySettings(model=STORED["default"])), silent)
-    assert (chosen.name, [note.code for note in chosen.notes]) == ("any.default", ["other_grid"])
+    assert (chosen.provenance.name, [note.code for note in chosen.provenance.notes]) == ("any.default", ["other_grid"])
 
 
 def test_the_shipped_models_are_small_and_record_their_scores():

@@ -12,7 +12,8 @@ from napari_qpai.devices.calibration import Distortion
 from napari_qpai.optics.fluence import spacing_zyx
 
 LEAST_AGREEMENT = 0.5
-FAITHFUL = (0.95, 0.12)  # past the finest band: the lowest correlation, and the largest log contrast
+# Of plain pressure: the lowest correlation past the finest band, and the largest log contrast.
+FAITHFUL = (0.98, 0.05)
 
 
 def fit_image(
@@ -26,7 +27,7 @@ def fit_image(
     found = fit_distortion(
         plane.mean(axis=0), predicted.mean(axis=0), labels[:, y], spacing_zyx(image)[::2], from_above
     )
-    contrast, correlation = found.distortion.contrast[1:], found.distortion.correlation[1:]
+    contrast, correlation = found.distortion.contrast, found.distortion.correlation[1:]
     if min(correlation) > FAITHFUL[0] and abs(np.log(contrast)).max() < FAITHFUL[1]:
         inside = valid & (labels > 0)
         parts = {n: _centred((pressure * (labels == n))[:, inside]) for n in np.unique(labels).tolist()}

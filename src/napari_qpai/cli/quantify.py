@@ -51,7 +51,7 @@ def quantify(
     reference_region
         A mask of voxels of known absorption, to go with --reference-absorption-per-cm.
     regions
-        An image of labels, each a region of the table. Otherwise the region is the vessels with CNR ≥ 2.
+        An image of labels, each a region of the table. Otherwise the region is the vessels and organs.
     min_cnr
         Use the voxels that reach this contrast-to-noise ratio as a region.
     frame

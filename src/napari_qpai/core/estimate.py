@@ -16,7 +16,7 @@ class Estimate:
     maps: dict[str, FloatArray]
     """By their names in `QUANTITIES`; float32, and NaN where there is no estimate."""
     region: BoolArray
-    """The default region, of the scan's spatial shape: vessels, segmented from the estimate, with CNR ≥ 2."""
+    """The default region, of the scan's spatial shape: the vessels, organs and inclusions that the estimate shows."""
     tissue: BoolArray
     """The tissue outline that was used, of the scan's spatial shape."""
     notes: tuple[Note, ...] = ()

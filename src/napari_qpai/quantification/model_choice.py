@@ -13,37 +13,49 @@ from napari_qpai.core.progress import Progress, part
 from napari_qpai.devices.device import Device, built_in_devices, load_device
 from napari_qpai.quantification.methods import METHODS, Estimator, MethodName
 from napari_qpai.quantification.models import MODELS, Findings, ModelHeader, file_sha256
+from napari_qpai.quantification.network import estimator as network
+from napari_qpai.quantification.network.model import PATH, shipped_model
 from napari_qpai.quantification.observation import Observation
 
 SIMILAR_SPACING = 1.6
 RANGE_SLACK = 1.1
+SURE = 0.2  # about the network's usual error
 
 
-class ChosenModel(NamedTuple):
-    estimator: Estimator | None
+class Provenance(NamedTuple):
     name: str
     sha256: str
     notes: list[Note]
 
 
+class ChosenModel(NamedTuple):
+    estimator: Estimator
+    provenance: Provenance
+
+
 def estimate_by_coverage(
     observation: Observation, tissue: BoolArray, progress: Progress
-) -> tuple[Findings, ChosenModel]:
-    """The default method inverts the light where that explains the scan. The network takes every other scan."""
-    settings, notes = observation.settings, []
-    if settings.method != "default" or settings.model or _may_be_pressure(observation):
-        model = choose_model(observation, part(progress, 0.01, 0.02))
-        suits = settings.method != "default" or _may_be_pressure(observation)
-        if suits and (findings := model.estimator and model.estimator.estimate(observation, tissue, progress)):
-            return findings, model
-    if settings.model:
-        text = f"{settings.model.name} is for initial pressure, which this scan is not. The network for images is used."
-        notes.append(Note("model_not_used", text))
-    from napari_qpai.quantification.network.estimator import estimate
-    from napari_qpai.quantification.network.model import PATH, shipped_model
+) -> tuple[Findings, Provenance]:
+    """The default method inverts the light where that explains the scan. The network takes every other scan.
 
-    findings = estimate(shipped_model(), observation, tissue, progress)
-    return findings, ChosenModel(None, PATH.stem, file_sha256(PATH), notes)
+    Both cover a single plane, so where the inversion is unsure of one, the surer of the two decides.
+    """
+    settings, findings = observation.settings, None
+    suits = settings.method != "default" or _may_be_pressure(observation)
+    if suits or settings.model:
+        model = choose_model(observation, part(progress, 0.01, 0.02))
+        findings = model.estimator.estimate(observation, tissue, progress) if suits else None
+    if findings and (settings.method != "default" or observation.shape[1] > 1 or _typical_error(findings) < SURE):
+        return findings, model.provenance
+    learned = network.estimate(shipped_model(), observation, tissue, progress)
+    if findings and _typical_error(findings) < _typical_error(learned):
+        return findings, model.provenance
+    text = "Your model is for initial pressure, which this scan is not, so the network for images is used."
+    return learned, Provenance(PATH.stem, file_sha256(PATH), [Note("model_not_used", text)] * bool(settings.model))
+
+
+def _typical_error(findings: Findings) -> float:
+    return float(np.median(findings.maps["expected_error"][:, findings.region])) if findings.region.any() else np.inf
 
 
 def _may_be_pressure(observation: Observation) -> bool:
@@ -77,7 +89,7 @@ def choose_model(observation: Observation, progress: Progress) -> ChosenModel:
         header, arrays = read_model_file(path, ModelHeader)
     name = path.stem if path.parent == MODELS else given.stem
     # The hash is that of the file which the user named, since that decides the result.
-    return ChosenModel(METHODS[header.method].load(header, arrays), name, file_sha256(given), notes)
+    return ChosenModel(METHODS[header.method].load(header, arrays), Provenance(name, file_sha256(given), notes))
 
 
 def _shipped(device: Device, method: MethodName) -> Path:

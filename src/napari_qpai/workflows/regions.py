@@ -30,7 +30,7 @@ class Region(NamedTuple):
 
 
 class FoundRegion(Settings):
-    """Found anew in each scan: its vessels (with CNR ≥ 2), its tissue, or the whole image."""
+    """Found anew in each scan: its vessels and organs, its tissue, or the whole image."""
 
     kind: Literal["vessels", "tissue", "all"] = "vessels"
     name: str = ""
