@@ -52,7 +52,7 @@ def cases(folder, scans):
 
 def pixels(case, estimate):
     """Rows for absorption at a middle wavelength, and for sO2."""
-    scan, device, truth, _, melanosomes = case
+    scan, device, truth, _, melanosomes, _ = case
     maps, roi, middle, pixel_mm = estimate.maps, truth.roi, len(scan.data) // 2, scan.spacing_mm[0]
     labels = ndimage.label(roi)[0]
     common = {

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from napari_qpai.cli.progress import progress_bar
-from napari_qpai.quantification.network.model import PATH
+from napari_qpai.quantification.models import NETWORK
 from napari_qpai.quantification.network.training.build import build_network
 
 COHORTS, STEPS, HELD_OUT = 700, 9600, 45
@@ -18,4 +18,4 @@ if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     with progress_bar() as progress:
-        print(build_network(Path(sys.argv[1]), PATH, COHORTS, STEPS, HELD_OUT, progress))
+        print(build_network(Path(sys.argv[1]), NETWORK, COHORTS, STEPS, HELD_OUT, progress))

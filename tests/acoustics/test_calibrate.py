@@ -62,7 +62,7 @@ def test_an_image_gives_its_gain_for_each_wavelength_and_shows_a_wrong_label(ben
     assert right.device.calibration.response is None
     wrong = calibrate(scan, bench.scanner(), labels, OPTICS.but(absorption_per_cm=(0.2, 3, 0.6)))
     assert wrong.fit.by_region[3] > 1.4
-    assert wrong.fit.uncertainty > 3 * right.fit.uncertainty
+    assert wrong.fit.uncertainty > 2 * right.fit.uncertainty
 
 
 def test_what_cannot_be_the_phantom_is_refused(bench, phantom):

@@ -12,6 +12,7 @@ from napari_qpai.io.truth import read_labelled
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.spectra import haemoglobin_per_cm
+from napari_qpai.quantification import model_choice
 from napari_qpai.quantification.model_choice import choose_model
 from napari_qpai.quantification.observation import observe
 from napari_qpai.workflows.sample import sample_path
@@ -60,6 +61,13 @@ def draw_plane(wavelengths_nm=(), strength=1.0, water_rows=0, melanin_per_cm=0, 
 @pytest.fixture
 def plane():
     return draw_plane
+
+
+@pytest.fixture
+def inversion(monkeypatch):
+    """`quantify` then keeps to the inversion for one plane, as it does for a volume."""
+    monkeypatch.setattr(model_choice, "_may_be_pressure", lambda observation: True)
+    monkeypatch.setattr(model_choice, "SURE", np.inf)
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def test_a_ring_finds_the_body_and_beams_wider_than_stated(extra_rad):
     assert any("look wider" in note for note in estimate.notes) == bool(extra_rad)
 
 
-def test_the_gain_comes_from_a_reference_or_else_from_a_stated_assumption(plane):
+def test_the_gain_comes_from_a_reference_or_else_from_a_stated_assumption(plane, inversion):
     drawn = plane()
     device = drawn.device.but(calibration={"gain": None})
     known = QuantifySettings(reference_absorption_per_cm=(float(drawn.absorption[drawn.artery][0]),))

@@ -48,7 +48,7 @@ def test_a_vein_that_touches_an_artery_keeps_its_so2_and_skin_is_neither(plane):
         (lambda s: s * 4, None),
     ],
 )
-def test_what_was_lost_is_stated_with_what_to_do(plane, change, code):
+def test_what_was_lost_is_stated_with_what_to_do(plane, inversion, change, code):
     drawn = plane()
     estimate, vessels = with_data(drawn, change(drawn.scan.data)), drawn.artery | drawn.vein
     error = np.median(abs(estimate.maps["absorption"] / drawn.absorption - 1)[vessels])
@@ -85,7 +85,7 @@ def test_no_confidence_ties(plane):
             assert np.unique(image[np.isfinite(image)], return_counts=True)[1].max() <= 4
 
 
-def test_an_uncertain_gain_widens_absorptions_error_and_keeps_the_ranking(plane):
+def test_an_uncertain_gain_widens_absorptions_error_and_keeps_the_ranking(plane, inversion):
     drawn = plane(WAVELENGTHS)
     known, uncertain, unknown = (
         quantify(drawn.scan, drawn.device.but(calibration=change), QuantifySettings(**settings)).maps

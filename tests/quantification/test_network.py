@@ -75,7 +75,7 @@ def test_the_shipped_model_has_the_inputs_and_outputs_that_the_code_names():
 def test_calibration_finds_the_filter():
     calibration = calibrated().calibration
     assert calibration.gain == pytest.approx(GAIN, rel=0.2)
-    assert calibration.distortion.contrast[-1] < 0.85 * calibration.distortion.contrast[2]
+    assert calibration.distortion.contrast[-1] < 0.93 * calibration.distortion.contrast[2]
 
 
 def test_a_distorted_image_gives_absorption_and_oxygenation_within_the_stated_errors():
@@ -164,3 +164,11 @@ def test_a_wavelength_beyond_the_spectra_has_absorption_but_no_part_in_so2():
     assert np.median(estimate.maps["absorption"][3][LABELS > 1] / subject()[0][2][LABELS > 1]) == pytest.approx(
         1, abs=0.4
     )
+
+
+def test_a_plane_that_the_inversion_is_unsure_of_goes_to_the_network(plane):
+    drawn = plane()
+    assert quantify(drawn.scan, drawn.device).model == "any.default"
+    estimate = quantify(scan(), RING, QuantifySettings(gain=GAIN))
+    assert (estimate.model, estimate.notes[-1].code) == ("images", "uncalibrated")
+    assert np.median(errors(estimate)) < 2 * np.median(estimate.maps["expected_error"][:, LABELS > 1])

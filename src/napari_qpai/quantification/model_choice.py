@@ -12,9 +12,9 @@ from napari_qpai.core.notes import Note
 from napari_qpai.core.progress import Progress, part
 from napari_qpai.devices.device import Device, built_in_devices, load_device
 from napari_qpai.quantification.methods import METHODS, Estimator, MethodName
-from napari_qpai.quantification.models import MODELS, Findings, ModelHeader, file_sha256
+from napari_qpai.quantification.models import MODELS, NETWORK, Findings, ModelHeader, file_sha256
 from napari_qpai.quantification.network import estimator as network
-from napari_qpai.quantification.network.model import PATH, shipped_model
+from napari_qpai.quantification.network.model import shipped_model
 from napari_qpai.quantification.observation import Observation
 
 SIMILAR_SPACING = 1.6
@@ -50,8 +50,9 @@ def estimate_by_coverage(
     learned = network.estimate(shipped_model(), observation, tissue, progress)
     if findings and _typical_error(findings) < _typical_error(learned):
         return findings, model.provenance
-    text = "Your model is for initial pressure, which this scan is not, so the network for images is used."
-    return learned, Provenance(PATH.stem, file_sha256(PATH), [Note("model_not_used", text)] * bool(settings.model))
+    text = "Your model is for initial pressure, which this scan is not. The network for images is used."
+    notes = [Note("model_not_used", text)] if settings.model else []
+    return learned, Provenance(NETWORK.stem, file_sha256(NETWORK), notes)
 
 
 def _typical_error(findings: Findings) -> float:

@@ -17,6 +17,7 @@ from napari_qpai.quantification.methods import MethodName
 from napari_qpai.quantification.noise import NoiseLevel
 
 MODELS = DATA / "models"
+NETWORK = MODELS / "images.npz"
 
 
 class ModelHeader(Settings):

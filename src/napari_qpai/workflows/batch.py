@@ -10,7 +10,7 @@ from napari_qpai.core.files import guard, is_among
 from napari_qpai.core.progress import Cancelled, Progress, part, silent
 from napari_qpai.io.formats import format_of, stem
 from napari_qpai.io.read import is_readable
-from napari_qpai.quantification.models import MODELS, file_sha256
+from napari_qpai.quantification.models import MODELS, NETWORK, file_sha256
 from napari_qpai.quantification.settings import QuantifySettings
 from napari_qpai.workflows.analysis import adapt, analyse, is_own_scan, read_input
 from napari_qpai.workflows.cluster import map_jobs
@@ -226,7 +226,7 @@ def _run_job(
 
 def _model_hashes(recipe: Recipe) -> set[str]:
     """Of the models that the recipe may use now. A resumed study must not mix them with earlier ones."""
-    return set(map(file_sha256, [recipe.quantify.model] if recipe.quantify.model else MODELS.glob("*.npz")))
+    return set(map(file_sha256, [recipe.quantify.model, NETWORK] if recipe.quantify.model else MODELS.glob("*.npz")))
 
 
 def _failure(job: ScanJob, error: BaseException) -> Failure:

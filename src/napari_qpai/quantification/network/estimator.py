@@ -110,7 +110,7 @@ def _fields(
         (y, group), outputs = jobs[n], found.outputs
         error = header.absorption.error(outputs.error, found.disagreement)
         # Noise causes a part of the error, so the two are shared out as the sides of a right-angled triangle.
-        noise = np.exp(outputs.noise_error.clip(-20, 20))
+        noise = header.noise.error(outputs.noise_error, 0 * error)
         sides = np.array([error, noise]) * (error / np.hypot(error, noise))
         for field, image in zip(fields[:4], (found.absorption, found.fluence, *sides), strict=True):
             field[group, :, y] = image

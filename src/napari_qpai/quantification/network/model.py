@@ -9,10 +9,8 @@ from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.model_file import read_model_file
 from napari_qpai.core.settings import Settings
 from napari_qpai.learning.runtime import Network as Runtime
-from napari_qpai.quantification.models import MODELS
+from napari_qpai.quantification.models import NETWORK
 from napari_qpai.quantification.network.planes import Network
-
-PATH = MODELS / "images.npz"
 
 
 class ErrorScale(Settings):
@@ -46,6 +44,7 @@ class NetworkHeader(Settings):
     steps: int
     absorption: ErrorScale = ErrorScale()
     so2: ErrorScale = ErrorScale()
+    noise: ErrorScale = ErrorScale()
     gain_error: float = 0.3
     """The median error in the log absorption that a whole scan shares, if its gain is unknown."""
 
@@ -57,5 +56,5 @@ class Model(NamedTuple):
 
 @cache
 def shipped_model() -> Model:
-    header, arrays = read_model_file(PATH, NetworkHeader)
+    header, arrays = read_model_file(NETWORK, NetworkHeader)
     return Model(header, Runtime(arrays["graph"].tobytes(), threads=1))

@@ -20,6 +20,8 @@ class Case(NamedTuple):
     truth: Truth
     software: str
     melanosomes: float
+    twin: FloatArray | None
+    """The scan's data with other noise."""
 
 
 def calibration_of(cohort: Cohort, images: Images) -> Calibration:
@@ -46,9 +48,10 @@ def cases_of(cohort: Cohort) -> Iterator[Case]:
     ]
     for images in cohort.images:
         calibration = calibration_of(cohort, images)
-        for image, subject in zip(images.subjects, cohort.subjects, strict=True):
+        for n, (image, subject) in enumerate(zip(images.subjects, cohort.subjects, strict=True)):
             scan = Volume(image * arriving, "wzx", (pixel_mm,) * 2, wavelengths_nm, reconstruction=calibration.images)
             absorption, kinds = subject.absorption_per_cm, subject.kinds
             masks = (kinds >= Kind.STRUCTURE, kinds == Kind.VESSEL, kinds > Kind.WATER)
             truth = Truth(absorption, arriving * subject.pressure / absorption, *masks, subject.so2)
-            yield Case(scan, device.but(calibration=calibration), truth, images.software, subject.melanosomes)
+            twin = images.twins[n] * arriving if images.twins is not None and n < len(images.twins) else None
+            yield Case(scan, device.but(calibration=calibration), truth, images.software, subject.melanosomes, twin)

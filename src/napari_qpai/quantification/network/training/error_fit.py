@@ -1,6 +1,7 @@
 """The scale of the network's errors, from scanners and anatomies that it was not trained on."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -23,13 +24,14 @@ GAIN_EVERY = 2  # scans
 
 def fit_errors(model: Model, cases: Iterable[Case]) -> NetworkHeader:
     """On the pixels that are structures, or are taken for them."""
-    rng, absorption, so2, gain = np.random.default_rng(0), [], [], []
-    for n, (scan, device, truth, *_) in enumerate(case for case in cases if case.device.calibration.gain):
+    rng, absorption, so2, noise, gain = np.random.default_rng(0), [], [], [], []
+    for n, (scan, device, truth, *_, twin) in enumerate(case for case in cases if case.device.calibration.gain):
         try:
             observation = observe(scan, device, QuantifySettings())
         except QpaiError:  # software that clips can leave an empty image
             continue
-        planes, group = Planes(observation, outline(observation), model.network), so2_wavelengths(observation)[0] or [0]
+        tissue = outline(observation)
+        planes, group = Planes(observation, tissue, model.network), so2_wavelengths(observation)[0] or [0]
         imaging, ones = imaging_of(observation, planes), np.ones(len(observation.signal))
         found = planes.predict(0, group, ones, imaging)
         scored = (truth.roi | (found.outputs.structure > 0)) & planes.tissue[:, 0]
@@ -42,13 +44,16 @@ def fit_errors(model: Model, cases: Iterable[Case]) -> NetworkHeader:
         if len(group) > 1 and truth.so2 is not None:
             off = planes.basis(group).so2((outputs.blood_share + 0.5).clip(0, 1)) - truth.so2
             so2.append([each[at] for each in (off, outputs.so2_error, found.so2_disagreement)])
+        if twin is not None:
+            again = Planes(observe(replace(scan, data=twin), device, QuantifySettings()), tissue, model.network)
+            off = np.log(again.predict(0, group, ones, imaging).absorption / found.absorption)[middle] / 2**0.5
+            noise.append([each[at] for each in (off, outputs.noise_error, 0 * off)])
         if n % GAIN_EVERY == 0:
             guessed = planes.predict(0, group, guessed_gain(planes, group), imaging.uncalibrated())
             gain.append(np.median(np.log(guessed.absorption / found.absorption)[:, *at]))
-    gain_error = round(float(np.median(np.abs(gain))), 3)
-    return model.header.but(
-        absorption=error_scale(*np.hstack(absorption)), so2=error_scale(*np.hstack(so2)), gain_error=gain_error
-    )
+    tables = {"absorption": absorption, "so2": so2, "noise": noise}
+    scales = {name: error_scale(*np.hstack(rows)) for name, rows in tables.items()}
+    return model.header.but(**scales, gain_error=round(float(np.median(np.abs(gain))), 3))
 
 
 def error_scale(off: FloatArray, log_error: FloatArray, disagreement: FloatArray) -> ErrorScale:
@@ -56,7 +61,11 @@ def error_scale(off: FloatArray, log_error: FloatArray, disagreement: FloatArray
     known = np.isfinite(off)
     sizes = np.log(abs(off[known]) + 1e-6)
     terms = np.array([np.ones_like(sizes), *ErrorScale.terms(log_error[known], disagreement[known])], float)
-    best = minimize(lambda values: abs(sizes - values @ terms).mean(), np.array([0.0, 1, 0]), method="Powell").x
+    best = minimize(
+        lambda values: abs(sizes - values @ terms).mean() + 1e-6 * values[2] ** 2,
+        np.array([0.0, 1, 0]),
+        method="Powell",
+    ).x
     width = np.exp(np.quantile(sizes - best @ terms, 0.68))
     factor, power, weight, width = np.round([np.exp(best[0]), *best[1:], width], 3).tolist()
     return ErrorScale(factor=factor, power=power, weight=weight, width=width)
