@@ -14,7 +14,7 @@ from napari_qpai.quantification.confidence import SIGMA_PER_MEDIAN
 from napari_qpai.quantification.gain_error import gain_error
 from napari_qpai.quantification.maps import absorption_maps, so2_maps
 from napari_qpai.quantification.models import Findings
-from napari_qpai.quantification.network.gain import anchored_gain, guessed_gain
+from napari_qpai.quantification.network.gain import anchored_gain, guessed_gain, some_slices
 from napari_qpai.quantification.network.inputs import Imaging
 from napari_qpai.quantification.network.model import Model, NetworkHeader
 from napari_qpai.quantification.network.planes import Planes
@@ -104,13 +104,15 @@ def _fields(
 ) -> Fields:
     """The first group has the last word on what lies where."""
     fields = Fields(*np.ones((4, len(gains), *planes.shape), np.float32), *np.ones((5, *planes.shape), np.float32))
+    probed = map_threads(lambda y: planes.noise_excess(y, groups[0], gains, imaging), some_slices(planes.slices))
+    excess = float(np.median(list(probed)))
     jobs = [(y, group) for y in planes.slices for group in groups[::-1]]
     for n, found in enumerate(map_threads(lambda job: planes.predict(*job, gains, imaging), jobs)):
         progress(n / len(jobs), "Estimating absorption")
         (y, group), outputs = jobs[n], found.outputs
         error = header.absorption.error(outputs.error, found.disagreement)
         # Noise causes a part of the error, so the two are shared out as the sides of a right-angled triangle.
-        noise = header.noise.error(outputs.noise_error, 0 * error)
+        noise = header.noise.error(outputs.noise_error + excess, 0 * error)
         sides = np.array([error, noise]) * (error / np.hypot(error, noise))
         for field, image in zip(fields[:4], (found.absorption, found.fluence, *sides), strict=True):
             field[group, :, y] = image
@@ -139,7 +141,7 @@ def _shared_errors(
         yield header.gain_error, None
         return
     yield max(gain_error(observation) ** 2 - GAIN_ERROR**2, 0) ** 0.5, None
-    if abs(log_guessed) > IMPLAUSIBLE * SIGMA_PER_MEDIAN * header.gain_error:
+    if abs(log_guessed) > IMPLAUSIBLE * SIGMA_PER_MEDIAN * header.gain_spread:
         text = (
             f"The scan is {np.exp(log_guessed):.2g} times as bright as tissue usually is at this gain. Check the gain."
         )

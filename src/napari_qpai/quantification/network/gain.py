@@ -17,7 +17,7 @@ FARTHEST = 1.5  # in log, a round
 
 def guessed_gain(planes: Planes, wavelengths: list[int]) -> FloatArray:
     """By wavelength, and the same at each."""
-    slices = _some(planes.slices)
+    slices = some_slices(planes.slices)
     gains = np.full(len(planes.signal), np.median([planes.first_gain(y, wavelengths) for y in slices]))
     found = map_threads(lambda y: planes.log_gain(y, wavelengths, gains), slices)
     return gains * np.exp(np.clip(np.median(list(found)), -5, 5))
@@ -32,7 +32,7 @@ def anchored_gain(
         marked = shrink(observation.reference, planes.shape) * planes.tissue
         if not marked.any():
             raise QpaiError("The reference region lies outside the tissue.")
-    slices = _some(planes.slices if marked is None else np.flatnonzero(marked.any(axis=(0, 2))).tolist())
+    slices = some_slices(planes.slices if marked is None else np.flatnonzero(marked.any(axis=(0, 2))).tolist())
 
     def weights(y: int, found: Prediction) -> FloatArray:
         if marked is not None:
@@ -53,6 +53,6 @@ def anchored_gain(
     return gains
 
 
-def _some(slices: list[int]) -> list[int]:
+def some_slices(slices: list[int]) -> list[int]:
     count = min(len(slices), MOST_SLICES)
     return [slices[int((n + 0.5) * len(slices) / count)] for n in range(count)]

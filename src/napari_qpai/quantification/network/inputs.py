@@ -57,9 +57,14 @@ class Inputs(NamedTuple):
     """(wavelength, z, x): the part of the local spectrum that the basis leaves out, over its mean."""
 
 
+def empty_pixels(tissue: BoolArray, light: FloatArray, in_bath: bool) -> BoolArray:
+    """The water in a bath, and else the dark."""
+    return ~tissue if in_bath else light[0] < light[0].max() + np.log(DARK)
+
+
 def without_baseline(signal: FloatArray, tissue: BoolArray, light: FloatArray, in_bath: bool) -> FloatArray:
-    """Of (wavelength, z, x). The baseline is the median of the water in a bath, and else of the dark."""
-    empty = ~tissue if in_bath else light[0] < light[0].max() + np.log(DARK)
+    """Of (wavelength, z, x). The baseline is the median of the empty pixels."""
+    empty = empty_pixels(tissue, light, in_bath)
     return signal - np.median(signal[:, empty], axis=1)[:, None, None] if empty.mean() > 0.02 else signal
 
 

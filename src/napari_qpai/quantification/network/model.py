@@ -45,6 +45,8 @@ class NetworkHeader(Settings):
     absorption: ErrorScale = ErrorScale()
     so2: ErrorScale = ErrorScale()
     noise: ErrorScale = ErrorScale()
+    gain_spread: float = 0.3
+    """The median error in the log gain that the network infers."""
     gain_error: float = 0.3
     """The median error in the log absorption that a whole scan shares, if its gain is unknown."""
 

@@ -9,8 +9,16 @@ from scipy import ndimage
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import blur, enlarge, resized_spacing, shrink
 from napari_qpai.optics import spectra
-from napari_qpai.quantification.network.inputs import Imaging, Inputs, first_gain, network_inputs, without_baseline
+from napari_qpai.quantification.network.inputs import (
+    Imaging,
+    Inputs,
+    empty_pixels,
+    first_gain,
+    network_inputs,
+    without_baseline,
+)
 from napari_qpai.quantification.network.light import arriving_light, typical_light
+from napari_qpai.quantification.network.noise import noise_like
 from napari_qpai.quantification.network.outputs import Outputs
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis
 from napari_qpai.quantification.observation import Observation, by_wavelength
@@ -18,6 +26,7 @@ from napari_qpai.quantification.observation import Observation, by_wavelength
 PIXELS_MM = (0.125, 0.15)  # pixels finer than the first are merged to the second, as in training
 FEWEST_PIXELS, MOST_PIXELS = 64, 512  # along the shorter and the longer side, as far as merging decides
 STRIDE, MARGIN = 16, 8
+LEAST_CHANGE = 1e-4
 Network = Callable[..., Sequence[FloatArray]]
 
 
@@ -91,6 +100,15 @@ class Planes:
         inputs = self._inputs(y, wavelengths, gains, Imaging(self.pixel_mm, self.in_bath, gain_known=False))[2]
         return self._run(inputs.channels, inputs.features)[1]
 
+    def noise_excess(self, y: int, wavelengths: list[int], gains: FloatArray, imaging: Imaging) -> float:
+        """The log of what added noise does to the plane's structures, over what the network says that noise does."""
+        inputs = [self._inputs(y, wavelengths, gains, imaging, noisier)[2] for noisier in (False, True)]
+        plain, noisy = (Outputs(*self._run(each.channels, each.features)[0]) for each in inputs)
+        tissue = inputs[0].channels[0] > 0
+        chosen = tissue & (plain.structure >= min(0, np.quantile(plain.structure[tissue], 0.99)))
+        change = abs(noisy.log_absorption - plain.log_absorption) + LEAST_CHANGE
+        return float(np.median((np.log(change) - plain.noise_error)[chosen]))
+
     def _run(self, channels: FloatArray, features: FloatArray) -> tuple[FloatArray, float]:
         _, nz, nx = channels.shape
         padded = np.pad(channels, ((0, 0), (0, -nz % STRIDE), (0, -nx % STRIDE)))
@@ -98,10 +116,12 @@ class Planes:
         return np.moveaxis(values[0, :nz, :nx], -1, 0), log_gain.item()
 
     def _inputs(
-        self, y: int, wavelengths: list[int], gains: FloatArray, imaging: Imaging
+        self, y: int, wavelengths: list[int], gains: FloatArray, imaging: Imaging, noisier: bool = False
     ) -> tuple[tuple[slice, slice], FloatArray, Inputs]:
         """Within a window around the tissue, with the light in it."""
         signal, tissue, light = self._plane(y, wavelengths)
+        if noisier:
+            signal = signal + noise_like(signal, empty_pixels(tissue, light, self.in_bath))
         rows, columns = (slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in ndimage.find_objects(tissue * 1)[0])
         signal, light = (
             signal[:, rows, columns] / gains.astype(np.float32)[wavelengths, None, None],

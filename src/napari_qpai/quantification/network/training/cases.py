@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from napari_qpai.calibration.distortion_fit import fit_distortion
+from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.truth import Truth
 from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Calibration

@@ -47,13 +47,15 @@ def fit_errors(model: Model, cases: Iterable[Case]) -> NetworkHeader:
         if twin is not None:
             again = Planes(observe(replace(scan, data=twin), device, QuantifySettings()), tissue, model.network)
             off = np.log(again.predict(0, group, ones, imaging).absorption / found.absorption)[middle] / 2**0.5
-            noise.append([each[at] for each in (off, outputs.noise_error, 0 * off)])
+            stated = outputs.noise_error + planes.noise_excess(0, group, ones, imaging)
+            noise.append([each[at] for each in (off, stated, 0 * off)])
         if n % GAIN_EVERY == 0:
-            guessed = planes.predict(0, group, guessed_gain(planes, group), imaging.uncalibrated())
-            gain.append(np.median(np.log(guessed.absorption / found.absorption)[:, *at]))
+            guessed = planes.predict(0, group, gains := guessed_gain(planes, group), imaging.uncalibrated())
+            gain.append((np.log(gains[0]), np.median(np.log(guessed.absorption / found.absorption)[:, *at])))
     tables = {"absorption": absorption, "so2": so2, "noise": noise}
     scales = {name: error_scale(*np.hstack(rows)) for name, rows in tables.items()}
-    return model.header.but(**scales, gain_error=round(float(np.median(np.abs(gain))), 3))
+    gain_spread, gain_error = np.median(np.abs(gain), axis=0).round(3).tolist()
+    return model.header.but(**scales, gain_spread=gain_spread, gain_error=gain_error)
 
 
 def error_scale(off: FloatArray, log_error: FloatArray, disagreement: FloatArray) -> ErrorScale:
