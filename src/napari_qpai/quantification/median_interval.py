@@ -24,7 +24,7 @@ class Shared(NamedTuple):
     epistemic: float
 
 
-SHARED = Shared(aleatoric=0.5, epistemic=0.9)  # benchmarks/region_intervals.py gives the coverage of other values
+SHARED = Shared(aleatoric=0.5, epistemic=1)  # benchmarks/realistic.py gives the coverage of other values
 
 
 class TypicalError(NamedTuple):

@@ -63,11 +63,9 @@ def error_scale(off: FloatArray, log_error: FloatArray, disagreement: FloatArray
     known = np.isfinite(off)
     sizes = np.log(abs(off[known]) + 1e-6)
     terms = np.array([np.ones_like(sizes), *ErrorScale.terms(log_error[known], disagreement[known])], float)
-    best = minimize(
-        lambda values: abs(sizes - values @ terms).mean() + 1e-6 * values[2] ** 2,
-        np.array([0.0, 1, 0]),
-        method="Powell",
-    ).x
+    bounds = ((-5, 5), (0.5, 2), (0, 2))  # so that no fit turns the ranking round, or trusts a disagreement
+    start = np.array([0.3, 1.1, 0.2])
+    best = minimize(lambda values: abs(sizes - values @ terms).mean(), start, method="Nelder-Mead", bounds=bounds).x
     width = np.exp(np.quantile(sizes - best @ terms, 0.68))
     factor, power, weight, width = np.round([np.exp(best[0]), *best[1:], width], 3).tolist()
     return ErrorScale(factor=factor, power=power, weight=weight, width=width)
