@@ -52,7 +52,7 @@ def cases(folder, scans):
 
 def pixels(case, estimate):
     """Rows for absorption at a middle wavelength, and for sO2."""
-    scan, device, truth, _, melanosomes, _ = case
+    scan, _, truth, _, melanosomes, _ = case
     maps, roi, middle, pixel_mm = estimate.maps, truth.roi, len(scan.data) // 2, scan.spacing_mm[0]
     labels = ndimage.label(roi)[0]
     common = {
@@ -62,9 +62,7 @@ def pixels(case, estimate):
         "melanosomes, %": 100 * melanosomes,
     }
     true = truth.absorption_per_cm[middle]
-    # The uncorrected image is scaled by the gain, and by the true median fluence of the tissue.
-    uncorrected = scan.data[middle] / device.calibration.gain / np.median(truth.fluence_per_cm2[middle][truth.tissue])
-    quantities = {"absorption": (true, true, uncorrected, "expected_error")}
+    quantities = {"absorption": (true, true, np.nan, "expected_error")}
     if "so2" in maps:
         quantities["so2"] = (truth.so2, np.ones_like(true), maps["so2_linear"], "so2_expected_error")
     for name, (true, scale, plain, expected) in quantities.items():
@@ -76,7 +74,7 @@ def pixels(case, estimate):
             {
                 "quantity": name,
                 "off": np.nan_to_num((value - true[roi]) / scale[roi], nan=1) * 100,
-                "plain": np.nan_to_num((plain - true)[roi] / scale[roi], nan=1) * 100,
+                "plain": (plain - true)[roi] * 100,
                 "expected": np.nan_to_num(error, nan=1) * 100,
                 "held": 100.0 * ((low <= true[roi]) & (true[roi] <= high)),
                 **common,
@@ -90,7 +88,7 @@ def scores(rows):
     error = rows.off.abs()
     return pd.Series(
         {
-            "uncorrected": rows.plain.abs().median(),
+            "linear unmixing": rows.plain.abs().median(),
             "error": error.median(),
             "confident tenth": error[rows.confident].median(),
             "brightest tenth": error[rows.bright].median(),

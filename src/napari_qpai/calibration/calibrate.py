@@ -23,7 +23,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Calibration
 from napari_qpai.devices.device import Device, load_device
 
-SAME_GAIN = 0.012  # wavelengths that agree this well share one gain, which serves any; more would show in sO2
+SAME_GAIN = 0.018  # wavelengths that agree this well share one gain, for any; the simulated light alone varies by 1%
 
 
 @dataclass(frozen=True, eq=False)

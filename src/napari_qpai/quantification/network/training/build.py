@@ -25,6 +25,7 @@ from napari_qpai.simulation.cohorts.cohort import Cohort, random_cohort, unfamil
 
 FIRST_HELD_OUT = 1_000_000  # seed
 WARM_UP, COOL_DOWN = 100, 0.45  # steps, and a share of them
+EARLIER = 0.71  # of the steps. The last weights are averaged with those from then, which have learnt less by heart.
 SAVE_EVERY = 20  # pools of batches
 
 
@@ -51,6 +52,10 @@ def build_network(
             )
         with atomic_path(checkpoint) as unfinished:
             torch.save(trainer.state_dict(), unfinished)
+        if trainer.steps <= EARLIER * steps or not (folder / "earlier.pt").exists():
+            torch.save(trainer.average.state_dict(), folder / "earlier.pt")
+    for weight, earlier in zip(trainer.average.parameters(), torch.load(folder / "earlier.pt").values(), strict=True):
+        weight.detach().lerp_(earlier, 0.5)
     progress(0.95, "Fitting the errors")
     return write_network(trainer.average, folder, path, cohorts, trainer.steps, held_out)
 
