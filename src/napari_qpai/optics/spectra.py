@@ -13,6 +13,7 @@ RANGE_NM = (650, 1000)
 REFERENCE_NM = 800
 BLOOD_G_PER_L = 150
 TISSUE_WATER_SHARE = 0.65
+MELANIN_POWER = 3.5  # its absorption falls as wavelength to the minus this power (Jacques 2013)
 HAEMOGLOBIN_G_PER_MOL = 64_500
 
 

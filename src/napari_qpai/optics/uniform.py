@@ -1,6 +1,7 @@
 """The light of a device in its typical, uniform tissue."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -15,6 +16,7 @@ from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.rays import light_frame
+from napari_qpai.optics.spectra import water_per_cm
 from napari_qpai.optics.windows import is_diffusive
 
 SKETCH_PHOTONS = 100_000
@@ -60,6 +62,22 @@ def bath_transmission(device: Device, medium: Medium, water_per_cm: float) -> fl
     return float(
         np.average(np.exp(-water_per_cm * path_mm / 10), weights=[light.energy for light in device.scanner.emitters])
     )
+
+
+def arriving_light(
+    device: Device, shape: tuple[int, ...], spacing_mm: tuple[float, ...], wavelengths_nm: Sequence[float]
+) -> FloatArray:
+    """By wavelength, the share that a bath's water lets through to the image's box."""
+    box = Medium(np.broadcast_to(np.float32(0), shape), 0, 0, spacing_mm, device.tissue.margin_mm)
+    return np.array([bath_transmission(device, box, water) for water in water_per_cm(wavelengths_nm)], np.float32)
+
+
+def depth_below_surface(tissue: BoolArray, spacing_mm: tuple[float, ...]) -> FloatArray:
+    """The distance to the nearest voxel of water, or to above the image. Zero in the water."""
+    if tissue.all():
+        depth_mm = np.arange(1, len(tissue) + 1, dtype=np.float32) * spacing_mm[0]
+        return np.broadcast_to(depth_mm[:, None, None], tissue.shape)
+    return ndimage.distance_transform_edt(np.pad(tissue, ((1, 0), (0, 0), (0, 0))), spacing_mm)[1:].astype(np.float32)
 
 
 def point_source_fluence(device: Device, distances_mm: FloatArray, seed: int) -> FloatArray:

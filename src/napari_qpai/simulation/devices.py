@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from napari_qpai.core.draws import log_uniform
 from napari_qpai.devices.calibration import Calibration, Noise
 from napari_qpai.devices.device import Device
 from napari_qpai.devices.light import Light
@@ -25,8 +26,8 @@ def random_device(rng: np.random.Generator) -> Device:
         rng.uniform(1.5, 4) if rng.random() < {"beam": 0.08, "lines": 0.3, "ring": 0}[kind] else rng.uniform(6, 14)
     )
     spread = rng.choice([1, 1.3, 1.7])
-    background = _log_uniform(rng, 0.06, 0.9 if kind == "ring" else 0.4)
-    std = GAIN * background * (1 + reduced / 5) / lit_cm2 / _log_uniform(rng, 3, 100)
+    background = log_uniform(rng, 0.06, 0.9 if kind == "ring" else 0.4)
+    std = GAIN * background * (1 + reduced / 5) / lit_cm2 / log_uniform(rng, 3, 100)
     clipped = bool(rng.random() < 0.25)
     margin = rng.uniform(4, 12)
     count = rng.choice([0, 2, 3], p=(0.45, 0.25, 0.3))
@@ -66,10 +67,6 @@ def random_device(rng: np.random.Generator) -> Device:
             ),
         ),
     )
-
-
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
 def _grid(rng: np.random.Generator, planar: bool, square: bool) -> ImageGrid:

@@ -18,7 +18,6 @@ from napari_qpai.simulation.tubes import fill_share, grow_vessel
 MOST_VOXELS = 256**3
 MOST_VALUES = 10**8  # voxels × wavelengths
 MOST_PADDING = 20  # voxels; the rest of a margin repeats the outermost ones
-MELANIN_POWER = 3.5
 DARKEST_SKIN = 0.3  # absorption × thickness at 800 nm: 0.1 mm of epidermis that is a quarter melanosomes
 
 
@@ -77,7 +76,7 @@ class _Builder:
         if self._varies():
             skin = self.depth_mm <= (thickness_mm := max(rng.uniform(0.1, 0.6), self.spacing[0]))
             melanin = self._log_uniform(0.1, 10 * DARKEST_SKIN / thickness_mm)
-            absorption[:, skin] += melanin * spectra.scattering_factor(self.spectral, MELANIN_POWER)[:, None]
+            absorption[:, skin] += melanin * spectra.scattering_factor(self.spectral, spectra.MELANIN_POWER)[:, None]
             reduced[skin] *= rng.uniform(1, 1.8)
 
         objects, vessels = np.zeros((2, *self.shape), bool)

@@ -11,6 +11,7 @@ from napari_qpai.core.bands import band_filters, filtered
 from napari_qpai.core.resampling import blur
 from napari_qpai.devices.calibration import Distortion
 from napari_qpai.quantification.network import spectral_basis
+from napari_qpai.quantification.network.noise import LEAST_EMPTY
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis
 
 CHANNELS = (
@@ -65,7 +66,7 @@ def empty_pixels(tissue: BoolArray, light: FloatArray, in_bath: bool) -> BoolArr
 def without_baseline(signal: FloatArray, tissue: BoolArray, light: FloatArray, in_bath: bool) -> FloatArray:
     """Of (wavelength, z, x). The baseline is the median of the empty pixels."""
     empty = empty_pixels(tissue, light, in_bath)
-    return signal - np.median(signal[:, empty], axis=1)[:, None, None] if empty.mean() > 0.02 else signal
+    return signal - np.median(signal[:, empty], axis=1)[:, None, None] if empty.mean() > LEAST_EMPTY else signal
 
 
 def first_gain(signal: FloatArray, tissue: BoolArray, light: FloatArray, pixel_mm: float) -> float:

@@ -1,7 +1,5 @@
 """The light that a scanner would give uniform tissue within an outline. The network learns what the anatomy changes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import ndimage
 
@@ -9,21 +7,13 @@ from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import coarse_shape, resized_spacing, shrink
 from napari_qpai.devices.device import Device
 from napari_qpai.optics.diffusion import Diffusion
+from napari_qpai.optics.fluence import PLANE_THICKNESS_MM
 from napari_qpai.optics.medium import Medium
-from napari_qpai.optics.spectra import water_per_cm
-from napari_qpai.optics.uniform import bath_transmission
+from napari_qpai.optics.uniform import depth_below_surface
 
 ABSORPTIONS_PER_CM, REDUCED_PER_CM, ANISOTROPY = (0.15, 0.6), 10, 0.9
 VOXEL_MM, MOST_VOXELS, RAYS = 0.45, 64**3, 12_000
 DARKEST = 1e-7  # 1/cm²
-
-
-def arriving_light(
-    device: Device, shape: tuple[int, ...], spacing_mm: tuple[float, ...], wavelengths_nm: Sequence[float]
-) -> FloatArray:
-    """By wavelength, the share that a bath's water lets through to the image's box."""
-    box = Medium(np.broadcast_to(np.float32(0), shape), 0, 0, spacing_mm, device.tissue.margin_mm)
-    return np.array([bath_transmission(device, box, water) for water in water_per_cm(wavelengths_nm)], np.float32)
 
 
 def typical_light(device: Device, tissue: BoolArray, spacing_mm: tuple[float, ...]) -> FloatArray:
@@ -34,7 +24,7 @@ def typical_light(device: Device, tissue: BoolArray, spacing_mm: tuple[float, ..
     if device.scanner.swept:
         tissue, spacing_mm = (
             tissue.mean(axis=1, keepdims=True) >= min(0.5, tissue.mean()),
-            (spacing_mm[0], 2, spacing_mm[2]),
+            (spacing_mm[0], PLANE_THICKNESS_MM, spacing_mm[2]),
         )
     finest_mm = min(VOXEL_MM, min(np.multiply(tissue.shape, spacing_mm)[::2]) / 24)
     shape = coarse_shape(tissue.shape, spacing_mm, finest_mm, MOST_VOXELS)
@@ -50,5 +40,5 @@ def typical_light(device: Device, tissue: BoolArray, spacing_mm: tuple[float, ..
     diffusion = Diffusion(media[0], device.scanner, RAYS * (1 if shape[1] == 1 else 5))
     logs = np.log([np.maximum(diffusion.fluence(medium, 1e-4), DARKEST) for medium in media])
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    depth_mm = ndimage.distance_transform_edt(np.pad(inside, ((1, 0), (0, 0), (0, 0))), spacing_mm)[1:]
+    depth_mm = depth_below_surface(inside, spacing_mm)
     return np.concatenate([ndimage.gaussian_filter(logs[:, *nearest], (0, 0.6, 0, 0.6)), [depth_mm]], dtype=np.float32)

@@ -9,6 +9,7 @@ from scipy import ndimage
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import blur, enlarge, resized_spacing, shrink
 from napari_qpai.optics import spectra
+from napari_qpai.optics.uniform import arriving_light
 from napari_qpai.quantification.network.inputs import (
     Imaging,
     Inputs,
@@ -17,7 +18,7 @@ from napari_qpai.quantification.network.inputs import (
     network_inputs,
     without_baseline,
 )
-from napari_qpai.quantification.network.light import arriving_light, typical_light
+from napari_qpai.quantification.network.light import typical_light
 from napari_qpai.quantification.network.noise import noise_like
 from napari_qpai.quantification.network.outputs import Outputs
 from napari_qpai.quantification.network.spectral_basis import SpectralBasis

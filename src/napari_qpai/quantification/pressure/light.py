@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from napari_qpai.core.arrays import BoolArray, FloatArray
 from napari_qpai.core.resampling import coarse_shape, shrink
@@ -12,7 +11,7 @@ from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
 from napari_qpai.optics.shared_paths import swept_fluence
-from napari_qpai.optics.uniform import bath_transmission, uniform_medium
+from napari_qpai.optics.uniform import bath_transmission, depth_below_surface, uniform_medium
 from napari_qpai.optics.windows import is_diffusive
 
 MOST_BLOCKS = 4000  # these and the counts of rays and photons trade noise for time
@@ -98,11 +97,3 @@ class LightModel:
             absorption_per_cm=np.where(tissue, absorption, self._water_per_cm).astype(np.float32),
             scattering_per_cm=tissue * np.float32(reduced / (1 - medium.anisotropy)),
         )
-
-
-def depth_below_surface(tissue: BoolArray, spacing_mm: tuple[float, ...]) -> FloatArray:
-    """The distance to the nearest voxel of water, or to above the image. Zero in the water."""
-    if tissue.all():
-        depth_mm = np.arange(1, len(tissue) + 1, dtype=np.float32) * spacing_mm[0]
-        return np.broadcast_to(depth_mm[:, None, None], tissue.shape)
-    return ndimage.distance_transform_edt(np.pad(tissue, ((1, 0), (0, 0), (0, 0))), spacing_mm)[1:].astype(np.float32)

@@ -1,17 +1,13 @@
 """Random bodies. The ranges span those of Jacques (2013), "Optical properties of biological tissues: a review"."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
 
 from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.draws import log_uniform
 from napari_qpai.simulation.cohorts.section import Kind, Material, Section
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
 def shape_body(section: Section, in_bath: bool, regular: bool) -> None:

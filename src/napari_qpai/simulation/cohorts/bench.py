@@ -11,6 +11,7 @@ from scipy import ndimage
 from napari_qpai.acoustics.geometry import FieldOfView
 from napari_qpai.acoustics.speeds import Speeds
 from napari_qpai.core.arrays import Array, BoolArray, FloatArray
+from napari_qpai.core.draws import log_uniform
 from napari_qpai.core.resampling import blur, enlarge, shrink
 from napari_qpai.devices.device import Device
 from napari_qpai.optics import spectra
@@ -18,7 +19,7 @@ from napari_qpai.optics.diffusion import Diffusion
 from napari_qpai.optics.fluence import PLANE_THICKNESS_MM
 from napari_qpai.optics.medium import Medium
 from napari_qpai.optics.monte_carlo import transport
-from napari_qpai.simulation.cohorts.anatomy import ANATOMIES, log_uniform, shape_body
+from napari_qpai.simulation.cohorts.anatomy import ANATOMIES, shape_body
 from napari_qpai.simulation.cohorts.scanners import Setup
 from napari_qpai.simulation.cohorts.section import Kind, Material, Section
 from napari_qpai.simulation.recording import attenuated, record

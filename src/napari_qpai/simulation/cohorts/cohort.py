@@ -9,9 +9,9 @@ from napari_qpai.acoustics.geometry import Elements
 from napari_qpai.acoustics.reconstruct import reconstruct
 from napari_qpai.acoustics.settings import ReconstructSettings
 from napari_qpai.core.arrays import Array, FloatArray
+from napari_qpai.core.draws import log_uniform
 from napari_qpai.core.resampling import blur, shrink
 from napari_qpai.core.time_series import TimeSeries
-from napari_qpai.simulation.cohorts.anatomy import log_uniform
 from napari_qpai.simulation.cohorts.bench import SPEED_M_S, Bench, Subject
 from napari_qpai.simulation.cohorts.scanners import Setup, as_built, random_setup
 from napari_qpai.simulation.cohorts.software import DelayAndSum, Filtered

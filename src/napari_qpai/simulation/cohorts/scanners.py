@@ -7,13 +7,13 @@ import numpy as np
 
 from napari_qpai.acoustics import responses
 from napari_qpai.acoustics.geometry import FieldOfView
+from napari_qpai.core.draws import log_uniform
 from napari_qpai.devices.calibration import Response
 from napari_qpai.devices.detectors import Detectors
 from napari_qpai.devices.device import Device
 from napari_qpai.devices.light import Light
 from napari_qpai.devices.scanner import Scanner
 from napari_qpai.devices.tissue import TissuePrior
-from napari_qpai.simulation.cohorts.anatomy import log_uniform
 
 IN_BATH = ("ring", "sparse ring", "half ring")
 FREQUENCIES_MHZ = np.geomspace(0.01, 25, 48)

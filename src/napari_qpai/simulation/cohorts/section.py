@@ -11,7 +11,7 @@ from napari_qpai.core.arrays import FloatArray
 from napari_qpai.core.resampling import enlarge
 from napari_qpai.optics import spectra
 
-MELANOSOME_PER_CM, MELANIN_POWER = 100.0, 3.5  # at 800 nm (Jacques 2013)
+MELANOSOME_PER_CM = 100.0  # at 800 nm (Jacques 2013)
 FAT_PER_CM, FAT_PEAK = 0.005, (0.125, 930, 16)  # a floor, and the peak's height, place and width (van Veen et al. 2005)
 
 
@@ -120,7 +120,7 @@ class Section:
             *spectra.haemoglobin_per_cm(wavelengths_nm).T,
             spectra.water_per_cm(wavelengths_nm),
             FAT_PER_CM + FAT_PEAK[0] * peak(*FAT_PEAK[1:]),
-            MELANOSOME_PER_CM * spectra.scattering_factor(wavelengths_nm, MELANIN_POWER),
+            MELANOSOME_PER_CM * spectra.scattering_factor(wavelengths_nm, spectra.MELANIN_POWER),
             spectra.scattering_factor(wavelengths_nm, self.ink_power),
             peak(*self.dye_peak_nm),
         ]

@@ -11,9 +11,9 @@ from napari_qpai.acoustics.geometry import Elements, FieldOfView
 from napari_qpai.acoustics.sound import Sound, Window
 from napari_qpai.acoustics.speeds import Speeds
 from napari_qpai.core.arrays import FloatArray
+from napari_qpai.core.draws import log_uniform
 from napari_qpai.core.resampling import blur
 from napari_qpai.devices.calibration import Response
-from napari_qpai.simulation.cohorts.anatomy import log_uniform
 
 
 @dataclass(frozen=True, eq=False)

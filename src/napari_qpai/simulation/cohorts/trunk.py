@@ -13,9 +13,8 @@ from napari_qpai.core.resampling import shrink
 from napari_qpai.core.time_series import TimeSeries
 from napari_qpai.core.truth import Truth
 from napari_qpai.optics.fluence import PLANE_THICKNESS_MM
-from napari_qpai.optics.medium import Medium
-from napari_qpai.optics.spectra import REFERENCE_NM, water_per_cm
-from napari_qpai.optics.uniform import bath_transmission
+from napari_qpai.optics.spectra import REFERENCE_NM
+from napari_qpai.optics.uniform import arriving_light
 from napari_qpai.simulation.cohorts.anatomy import animal
 from napari_qpai.simulation.cohorts.bench import SPEED_M_S, Bench
 from napari_qpai.simulation.cohorts.cohort import FOCUSED
@@ -84,8 +83,7 @@ def _record(bench: Bench, sections: list[Section], wavelengths_nm: Sequence[floa
     """A frame for each section, with a real scanner's faults."""
     field, pressures = bench.setup.field, list[FloatArray]()
     spacing_mm = (field.spacing_mm[0], PLANE_THICKNESS_MM, field.spacing_mm[2])
-    box = Medium(np.zeros(field.shape, np.float32), 0, 0, spacing_mm, bench.built.tissue.margin_mm)
-    arriving = np.array([bath_transmission(bench.built, box, water) for water in water_per_cm(wavelengths_nm)], "f4")
+    arriving = arriving_light(bench.built, field.shape, spacing_mm, wavelengths_nm)
     for section in sections:
         absorption = section.absorption_per_cm(wavelengths_nm)
         fluence = bench.fluence(section, absorption, wavelengths_nm, bench.built)

@@ -10,7 +10,7 @@ from napari_qpai.core.volume import Volume
 from napari_qpai.devices.calibration import Calibration
 from napari_qpai.devices.device import Device
 from napari_qpai.optics.fluence import PLANE_THICKNESS_MM
-from napari_qpai.quantification.network.light import arriving_light
+from napari_qpai.optics.uniform import arriving_light
 from napari_qpai.simulation.cohorts.cohort import Cohort, Images
 from napari_qpai.simulation.cohorts.section import Kind
 

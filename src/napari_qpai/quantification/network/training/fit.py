@@ -16,11 +16,12 @@ from napari_qpai.core.arrays import Array
 from napari_qpai.core.threads import map_threads
 from napari_qpai.learning.muon import Muon
 from napari_qpai.quantification.network.outputs import Outputs
+from napari_qpai.quantification.network.planes import STRIDE
 from napari_qpai.quantification.network.training.examples import Example, Scan, example_of
 from napari_qpai.quantification.network.training.unet import UNet
 from napari_qpai.simulation.cohorts.section import Kind
 
-BATCH, TOGETHER, POOL, STRIDE = 5, 2, 12, 16
+BATCH, TOGETHER, POOL = 5, 2, 12
 # Pixels drawn from each plane: in structures, just around them, in the other tissue, and anywhere.
 SAMPLES = (900, 400, 350, 150)
 # How often a scan is drawn. Model-based images are costly to simulate, and perfect ones are easy.

@@ -12,6 +12,7 @@ from napari_qpai.quantification.network.outputs import Outputs
 WIDTHS = (24, 48, 80, 96)  # at 1/2, 1/4, 1/8 and 1/16 of the resolution
 BLOCKS = ((1, 1), (1, 1), (1, 2), (1, 1))  # on the way down, and up
 CONTEXT, PIXEL_WIDTH, HEAD_WIDTH = 96, 20, 64
+TISSUE, FLUENCE = map(CHANNELS.index, ("tissue", "fluence"))
 APPARENT, NEAR, WIDE, SLOPE = map(CHANNELS.index, ("apparent", "share_near", "share_wide", "slope"))
 
 
@@ -69,7 +70,7 @@ class UNet(nn.Module):
     def trunk(self, channels: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         context, x = self.encode(features), self.stem(channels)
         # The whole plane is surveyed where there is tissue and light, so that empty margins change nothing.
-        lit = functional.avg_pool2d(channels[:, :1] * torch.exp(channels[:, 10:11]), 2)
+        lit = functional.avg_pool2d(channels[:, TISSUE : TISSUE + 1] * torch.exp(channels[:, FLUENCE : FLUENCE + 1]), 2)
         skips, means = [], []
         for level, blocks in enumerate(self.before):
             if level:
